@@ -9,31 +9,17 @@ from typing import TYPE_CHECKING
 from envgen.errors import EnvgenError, ExternalError, InputError, Refusal
 
 if TYPE_CHECKING:
-    from envgen.lock.settings import Network
-    from envgen.pipeline import make, remake
-    from envgen.request import Request
-    from envgen.result import Result
+    from envgen.api.make import make, remake
+    from envgen.api.result import Result
+    from envgen.model.request import Request
+    from envgen.net.settings import Network
 
-__all__ = [
-    "EnvgenError",
-    "ExternalError",
-    "InputError",
-    "Network",
-    "Refusal",
-    "Request",
-    "Result",
-    "make",
-    "remake",
-]
+__all__ = ["EnvgenError", "ExternalError", "InputError", "Refusal"]
+__all__ += ["Network", "Request", "Result", "make", "remake"]
 
 # Loaded on first use, so that quick commands start quickly.
-_HOMES = {
-    "Network": "lock.settings",
-    "Request": "request",
-    "Result": "result",
-    "make": "pipeline",
-    "remake": "pipeline",
-}
+_HOMES = {"Network": "net.settings", "Request": "model.request", "Result": "api.result"}
+_HOMES |= dict.fromkeys(("make", "remake"), "api.make")
 
 
 def __getattr__(name: str) -> object:

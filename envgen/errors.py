@@ -14,6 +14,13 @@ class EnvgenError(Exception):
         self.hint = hint
         self.alternatives = tuple(alternatives)
 
+    @property
+    def text(self) -> str:
+        lines = [f"envgen: {self.message}", *([self.hint] if self.hint else [])]
+        if self.alternatives:
+            lines += ["Try:", *(f"  {command}" for command in self.alternatives)]
+        return "\n".join(lines)
+
 
 class Refusal(EnvgenError):
     """The question is sound and the answer is no."""

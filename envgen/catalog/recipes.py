@@ -1,180 +1,117 @@
-"""Give a build what it is installed with: packages, CUDA libraries, caps, companions and Pythons."""
+"""Give a release what it is installed with: packages, CUDA libraries and Pythons."""
 
 from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
+from functools import cached_property
 
-from envgen.catalog.frameworks import load_names
-from envgen.catalog.model import Build, Cap, Framework, Omission, Recipe, VendorFile, VendorIndex
-from envgen.catalog.runtimes import Runtime, runtimes_for
-from envgen.catalog.scope import Scope, read_specifier
-from envgen.catalog.tables import Table, read_table
-from envgen.catalog.versions import base, numbers, series, within
+from msgspec import structs
 
-_NEWEST_DEFAULT_PYTHON = "3.12"
+from envgen.model import Build
+from envgen.model.rows import DataFile, Names, Recipe, Row, first_covering
+from envgen.model.versions import base, numbers, within
+
 _ANY_PYTHON = ">=2.7,!=3.3,!=3.4"  # conda-forge has no pip for those two that can check hashes
 
 
-class _Template(NamedTuple):
-    """A `[[recipe]]` row. It may use {package}, {version}, {base}, {cuda}, {major}, {tag} and {os}."""
+class Runtime(Row, frozen=True):
+    """A set of CUDA libraries, by component, for builds that bring none of their own."""
 
-    scope: Scope
-    release: str | None  # one exact version, its local part included
-    recipe: Recipe
-    components: tuple[str, ...]  # the CUDA libraries that a runtime has to add
-    runtimes: str  # the CUDA versions that may supply them
-    python: str  # the default Python is the newest up to this one
-    python_range: str
-    pythons: tuple[str, ...]  # for wheels that name no Python
+    cuda: str
+    cudnn: str = ""
+    platform: Names = ("linux", "windows")
+    serves: str = ""  # the CUDA versions that a build may have been made for; by default, its own
+    conda: dict[str, Names] = {}
+    pip: dict[str, Names] = {}
 
-    def covers(self, build: Build) -> bool:
-        return self.release in (None, build.version) and self.scope.covers(build)
+    def fits(self, build: Build, needs_cudnn: bool) -> bool:
+        cuda = build.cuda or ""
+        if "." in cuda:
+            served = within(cuda, self.serves or f"=={self.cuda}")
+        else:  # a build that states only a major version gets NVIDIA's wheels for it
+            served = self.cuda.startswith(f"{cuda}.") and "cudart" in self.pip
+        if build.platform.name not in self.platform or not served:
+            return False
+        wanted, offered = numbers(build.cudnn or "")[:2], numbers(self.cudnn)
+        return not (needs_cudnn and wanted) or (wanted[0] == offered[0] and wanted <= offered)
 
 
-class _Note(NamedTuple):
-    scope: Scope
-    text: str
-    max_glibc: str | None
+class Runtimes(DataFile, frozen=True, eq=False, dict=True):
+    wheels: tuple[Runtime, ...]  # what all the runtimes of one CUDA version share
+    runtimes: tuple[Runtime, ...]
+
+    @cached_property
+    def whole(self) -> list[Runtime]:
+        shared = {one.cuda: one.pip for one in self.wheels}
+        return [structs.replace(one, pip=shared.get(one.cuda, {}) | one.pip) for one in self.runtimes]
+
+    def serving(self, build: Build, needs_cudnn: bool) -> list[Runtime]:
+        """Give the first that fits for each CUDA version; a build for a whole major needs just one."""
+        found: dict[str, Runtime] = {}
+        for runtime in self.whole:
+            if runtime.fits(build, needs_cudnn):
+                found.setdefault(runtime.cuda, runtime)
+        return list(found.values())[: None if "." in (build.cuda or "") else 1]
 
 
-def installable(build: Build) -> list[Build]:
-    """List the ways to install a build, the usual one first; none if it can only be judged."""
-    if build.backend == "cpu" or build.origin == "other":
-        return []
-    template = next(
-        (template for template in _load_templates(build.framework) if template.covers(build)), None
+def installable(release: Build, runtimes: Runtimes) -> list[Build]:
+    """List the ways to install a release, the usual one first; none if it can only be judged."""
+    recipe = first_covering(
+        (one for one in release.product.recipes if one.release in (None, release.version)), release
     )
-    if template is None or not (pythons := _pythons(build, template)):
+    if (
+        release.backend == "cpu"
+        or release.origin == "other"
+        or not recipe
+        or not (pythons := _pythons(release, recipe))
+    ):
         return []
-    notes = [note for note in _load_notes(build.framework) if note.scope.covers(build)]
-    build = replace(build, pythons=pythons, notes=tuple(note.text for note in notes))
-    max_glibc = next((note.max_glibc for note in notes if note.max_glibc), None)
-    recipe = replace(_fill(build, template.recipe), max_glibc=max_glibc)
-    if not template.components:
-        return [replace(build, recipe=recipe)]
-    return [
-        _on_runtime(build, recipe, runtime, template.components)
-        for runtime in runtimes_for(build, "cudnn" in template.components)
-        if within(runtime.cuda, template.runtimes)
+    recipe = _filled(recipe, release)
+    if not recipe.components:
+        return [replace(release, pythons=pythons, recipe=recipe)]
+    offered = [
+        one
+        for one in runtimes.serving(release, "cudnn" in recipe.components)
+        if within(one.cuda, recipe.runtimes)
     ]
+    return [_on_runtime(release, pythons, recipe, runtime, runtime is offered[0]) for runtime in offered]
 
 
-def _pythons(build: Build, template: _Template) -> tuple[str, ...]:
-    offered = [python for python in template.pythons if python[0] in build.pythons] or build.pythons
-    usable = [python for python in offered if "." in python and within(python, template.python_range)]
+def _pythons(build: Build, recipe: Recipe) -> Names:
+    offered = [python for python in recipe.pythons if python[0] in build.pythons] or build.pythons
+    usable = [one for one in offered if "." in one and within(one, f"{_ANY_PYTHON},{recipe.python_range}")]
     if build.os == "windows" and build.origin == "vendor":
         usable = [python for python in usable if python != "2.7"]
     usable.sort(key=numbers, reverse=True)
-    default = [python for python in usable if numbers(python) <= numbers(template.python)][:1] or usable[-1:]
+    default = [python for python in usable if numbers(python) <= numbers(recipe.python)][:1] or usable[-1:]
     return tuple(dict.fromkeys(default + usable))
 
 
-def _fill(build: Build, recipe: Recipe) -> Recipe:
+def _filled(recipe: Recipe, build: Build) -> Recipe:
     cuda = build.cuda or ""
-    values = {
-        "package": build.package,
-        "version": build.version,
-        "base": base(build.version),
-        "cuda": cuda,
-        "major": cuda.partition(".")[0],
-        "tag": cuda.replace(".", ""),
-        "os": build.os,
-    }
-    names = load_names()[build.framework]
-    companions = _load_companions(build.framework)
-    matching = companions.get(base(build.version)) or companions.get(series(build.version), ())
-    from_conda = build.origin == "conda-forge"
-    return replace(
+    values = {"package": build.package, "version": build.version, "base": base(build.version), "os": build.os}
+    values |= {"cuda": cuda, "major": cuda.partition(".")[0], "tag": cuda.replace(".", "")}
+    return structs.replace(
         recipe,
         conda=tuple(spec.format_map(values) for spec in recipe.conda),
         pip=tuple(spec.format_map(values) for spec in recipe.pip),
-        caps=_caps(build),
-        companions=() if from_conda else matching,
-        provides=tuple(dict.fromkeys((build.package, *names.packages, *names.cpu_packages, *names.forks))),
-        indexes=tuple(replace(index, url=index.url.format_map(values)) for index in recipe.indexes),
+        indexes=tuple(structs.replace(index, url=index.url.format_map(values)) for index in recipe.indexes),
     )
 
 
-def _caps(build: Build) -> tuple[Cap, ...]:
-    first: dict[str, Cap] = {}
-    for scope, cap in _load_caps():
-        if scope.covers(build):
-            first.setdefault(cap.requirement.partition("<")[0], cap)
-    return tuple(first.values())
+def _on_runtime(release: Build, pythons: Names, recipe: Recipe, runtime: Runtime, is_usual: bool) -> Build:
+    def specs(by_component: dict[str, Names]) -> Names:
+        return tuple(spec for component in recipe.components for spec in by_component.get(component, ()))
 
-
-def _on_runtime(build: Build, recipe: Recipe, runtime: Runtime, components: tuple[str, ...]) -> Build:
-    def specs(by_component: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
-        return tuple(spec for component in components for spec in by_component.get(component, ()))
-
-    cuda, notes = build.cuda if "." in (build.cuda or "") else runtime.cuda, build.notes
-    if cuda != runtime.cuda:
-        notes += (f"It was built for CUDA {cuda}, and gets the compatible libraries of CUDA {runtime.cuda}.",)
+    cuda, ending = release.cuda if "." in (release.cuda or "") else runtime.cuda, release.platform.name
     return replace(
-        build,
+        release,
+        id=release.id
+        if is_usual
+        else f"{release.id.removesuffix(ending)}on{runtime.cuda.replace('.', '')}-{ending}",
+        pythons=pythons,
         cuda=cuda,
-        cudnn=runtime.cudnn if "cudnn" in components else build.cudnn,
+        cudnn=runtime.cudnn if "cudnn" in recipe.components else release.cudnn,
         runtime=None if cuda == runtime.cuda else runtime.cuda,
-        recipe=replace(
+        recipe=structs.replace(
             recipe, conda=recipe.conda + specs(runtime.conda), pip=recipe.pip + specs(runtime.pip)
         ),
-        notes=notes,
     )
-
-
-@cache
-def _load_templates(framework: Framework) -> tuple[_Template, ...]:
-    return read_table(f"builds/{framework}.toml").rows("recipe", _read_template)
-
-
-@cache
-def _load_notes(framework: Framework) -> tuple[_Note, ...]:
-    def read(row: Table) -> _Note:
-        row.text("source")
-        return _Note(Scope.read(row), row.text("text"), row.optional("max_glibc"))
-
-    return read_table(f"builds/{framework}.toml").rows("note", read)
-
-
-@cache
-def _load_companions(framework: Framework) -> dict[str, tuple[str, ...]]:
-    return read_table(f"builds/{framework}.toml").mapping("companions")
-
-
-@cache
-def _load_caps() -> tuple[tuple[Scope, Cap], ...]:
-    return read_table("caps.toml").rows(
-        "cap",
-        lambda row: (Scope.read(row), Cap(row.text("requirement"), row.text("reason"), row.text("source"))),
-    )
-
-
-def _read_template(row: Table) -> _Template:
-    recipe = Recipe(
-        conda=row.texts("conda"),
-        pip=row.texts("pip"),
-        omit=tuple(Omission(package, reason) for package, (reason,) in row.mapping("omit").items()),
-        indexes=row.rows("indexes", _read_index),
-        files=row.rows("files", _read_file),
-        min_glibc=row.optional("min_glibc"),
-        conda_companions=row.texts("conda_companions"),
-    )
-    return _Template(
-        scope=Scope.read(row),
-        release=row.optional("release"),
-        recipe=recipe,
-        components=row.texts("components"),
-        runtimes=read_specifier(row, "runtimes"),
-        python=row.optional("python") or _NEWEST_DEFAULT_PYTHON,
-        python_range=f"{_ANY_PYTHON},{read_specifier(row, 'python_range')}",
-        pythons=row.texts("pythons"),
-    )
-
-
-def _read_index(row: Table) -> VendorIndex:
-    kind = row.choice("kind", ("index", "find-links"))
-    return VendorIndex("index" if kind == "index" else "find-links", row.text("url"), row.texts("packages"))
-
-
-def _read_file(row: Table) -> VendorFile:
-    return VendorFile(row.text("url"), row.optional("sha256"), row.texts("requires") or None)

@@ -29,7 +29,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(arguments)
     except EnvgenError as error:
-        output.failure(error, as_json="--json" in arguments)
+        if "--json" in arguments:
+            output.print_json(
+                {"error": error.message, "hint": error.hint, "alternatives": error.alternatives}
+            )
+        else:
+            print(error.text, file=sys.stderr)
         return error.status
 
 

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+from envgen.catalog import Catalog
 from envgen.errors import InputError
-
-if TYPE_CHECKING:
-    from envgen.report.ledger import Ledger
+from envgen.report.ledger import Ledger, ledger_of
 
 Records = Annotated[
     list[Path] | None,
@@ -21,10 +20,8 @@ Records = Annotated[
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: standard output.")]
 
 
-def read_ledger(paths: list[Path] | None) -> "Ledger":
-    from envgen.report.ledger import ledger_of, shipped_ledger
-
-    ledger = ledger_of(paths) if paths else shipped_ledger()
+def read_ledger(paths: list[Path] | None, catalog: Catalog) -> Ledger:
+    ledger = ledger_of(paths or [], catalog)
     if ledger.stale:
         print(f"Records left out because their lock has changed: {ledger.stale}.", file=sys.stderr)
     return ledger
@@ -39,16 +36,3 @@ def pick_format(named: str | None, path: Path | None, suffixes: Mapping[str, str
     if chosen not in formats:
         raise InputError(f"{named!r} is not a format of this command.", f"Give one of {', '.join(formats)}.")
     return chosen
-
-
-def save(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and not path.is_file():  # such as /dev/stdout
-        path.write_bytes(text.encode())
-        return
-    draft = path.resolve().with_name(f".{path.name}.envgen")
-    try:
-        draft.write_bytes(text.encode())
-        draft.replace(path.resolve())
-    finally:
-        draft.unlink(missing_ok=True)

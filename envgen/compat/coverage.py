@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-from envgen.gpucode import BundleGroup, Capability, Library
+from envgen.model import BundleGroup, Capability, Library
 
 # machine: machine code. targeted: the build targets the GPU, but holds some kernels as PTX alone.
 # ptx: only the driver's compiler can make it run.
@@ -39,7 +39,7 @@ def coverage(library: Library, gpu: Capability) -> Coverage:
     if not all(_has_ptx(group, gpu) for group in lacking):
         return "none"
     own_ptx = all(any(runs_sass(architecture, gpu) for architecture in group.ptx) for group in lacking)
-    compiled = sum(group.count for group in library.groups if _has_sass(group, gpu))
+    compiled = sum(group.bundles for group in library.groups if _has_sass(group, gpu))
     return "targeted" if own_ptx and compiled >= library.bundles * _TARGETED_SHARE else "ptx"
 
 
@@ -48,28 +48,30 @@ def vendor_coverage(library: Library, gpu: Capability) -> Coverage:
     """Judge one of NVIDIA's libraries, which hold many bundles that are meant for one architecture."""
     counts = sorted(library.sass.values()) or [1]
     enough = counts[len(counts) // 2] * _VENDOR_SHARE
-    if sum(group.count for group in library.groups if _has_sass(group, gpu)) >= enough:
+    if sum(group.bundles for group in library.groups if _has_sass(group, gpu)) >= enough:
         return "machine"
-    return "ptx" if sum(group.count for group in library.groups if _has_ptx(group, gpu)) >= enough else "none"
+    return (
+        "ptx" if sum(group.bundles for group in library.groups if _has_ptx(group, gpu)) >= enough else "none"
+    )
 
 
 def stranded(library: Library, gpu: Capability) -> int:
     """Count the bundles that cannot run at all."""
     return sum(
-        group.count for group in library.groups if not _has_sass(group, gpu) and not _has_ptx(group, gpu)
+        group.bundles for group in library.groups if not _has_sass(group, gpu) and not _has_ptx(group, gpu)
     )
 
 
 def main_groups(library: Library) -> list[BundleGroup]:
     """Leave out stray bundles, and the kernels for one architecture that static libraries bring in."""
     general = [group for group in library.groups if len(_majors(group.sass + group.ptx)) > 1]
-    if sum(group.count for group in general) * 4 < library.bundles:
+    if sum(group.bundles for group in general) * 4 < library.bundles:
         general = list(library.groups)
-    largest = max(general, key=lambda group: group.count)
+    largest = max(general, key=lambda group: group.bundles)
     return [
         group
         for group in general
-        if group.count >= largest.count * _MAIN_SHARE and not _is_feature(group, largest)
+        if group.bundles >= largest.bundles * _MAIN_SHARE and not _is_feature(group, largest)
     ]
 
 

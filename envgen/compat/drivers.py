@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-from envgen.catalog.model import Build, DriverFloor, Gpu, System
-from envgen.catalog.versions import numbers, within
-from envgen.compat.kernels import describe
-from envgen.compat.verdict import Finding
+from envgen.model import Build, Finding, Gpu, Host
+from envgen.model.versions import numbers, reaches, within
 
 _SOURCE = "https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html"
 
@@ -15,27 +13,21 @@ class DriverNeed(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def reaches(driver: str, floor: str) -> bool:
-    """Compare as far as both go, so that a bare branch such as `525` reaches 525.60.13."""
-    have, need = numbers(driver), numbers(floor)
-    return have[: len(need)] >= need[: len(have)]
-
-
-def judge_driver(
-    build: Build, gpu: Gpu, driver: str | None, os: System, for_ptx: DriverFloor | None
-) -> DriverNeed:
-    facts = build.facts
-    span = next((span for span in facts.spans if within(str(gpu.capability), span.capabilities)), None)
-    least, full = _column(facts.driver, os), _column(facts.ptx_driver, os)
+def judge_driver(build: Build, gpu: Gpu, host: Host, ptx_cuda: str | None = None) -> DriverNeed:
+    cuda, driver, card = build.cuda_facts, host.driver, str(gpu)
+    span = next((span for span in cuda.drivers if within(str(gpu.capability), span.gpus)), None)
+    full, for_ptx = (
+        toolkit.on(host.os) if toolkit else None for toolkit in map(cuda.toolkit, (build.cuda, ptx_cuda))
+    )
     needs = [
-        (least, f"CUDA {build.libraries_cuda} needs"),
-        (_column(for_ptx, os), f"Compiling its PTX for {describe(gpu)} needs"),
-        (span.first if span else None, f"{_capital(describe(gpu))} needs"),
+        (cuda.least_driver(build.libraries_cuda, host.os), f"CUDA {build.libraries_cuda} needs"),
+        (for_ptx, f"Compiling its PTX for {gpu} needs"),
+        (span.first if span else None, f"{card[0].upper()}{card[1:]} needs"),
     ]
     floor, who = max(needs, key=lambda need: numbers(need[0] or ""))
     findings = []
     if span and span.last:
-        last = f"No driver after the R{span.last[:2]}0 branch supports {describe(gpu)}"
+        last = f"No driver after the R{span.last[:2]}0 branch supports {gpu}"
         if driver and not reaches(span.last, driver):
             findings.append(
                 Finding("fails", "gpu-too-old", f"{last}, and this one is {driver}.", source=_SOURCE)
@@ -54,14 +46,3 @@ def judge_driver(
     elif build.advises_full_driver and floor and full:
         floor = max(floor, full, key=numbers)
     return DriverNeed(floor, tuple(findings))
-
-
-def _column(floor: DriverFloor | None, os: System) -> str | None:
-    """WSL uses the driver of Windows."""
-    if floor is None:
-        return None
-    return floor.linux if os == "linux" else floor.windows
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

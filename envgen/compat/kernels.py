@@ -2,23 +2,22 @@
 
 from typing import NamedTuple
 
-from envgen.catalog.model import Build, Cause, DriverFloor, Gpu, Role
 from envgen.compat.coverage import Coverage, coverage, main_groups, stranded, vendor_coverage
-from envgen.compat.verdict import Finding
-from envgen.gpucode import Capability, Library
+from envgen.model import Build, Capability, Finding, Gpu, Library
+from envgen.model.rows import Cause, Role, first_covering
 
 
 class Kernels(NamedTuple):
     findings: tuple[Finding, ...]
-    summary: Finding | None = None  # why it works, if it does
-    ptx_driver: DriverFloor | None = None  # set if the driver has to compile some of it
+    summary: str = ""  # why it works, if it does
+    main_library: str | None = None
+    ptx_cuda: str | None = None  # the CUDA release that made its PTX, if the driver has to compile some
 
 
 def judge_kernels(build: Build, gpu: Gpu) -> Kernels:
-    roles: tuple[Role, ...] = build.facts.roles or tuple("core" for _ in build.libraries)
-    coded = [(library, role) for library, role in zip(build.libraries, roles, strict=True) if library.groups]
+    coded = [(library, role) for library, role in build.libraries.items() if library.groups]
     # The CUDA libraries that a framework carries say nothing of its own kernels.
-    if not any(role == "core" or not build.is_framework for _, role in coded):
+    if not any(role == "core" or build.product.kind != "framework" for _, role in coded):
         return Kernels(
             (Finding("unknown", "unknown", f"Nothing is known of the GPU code in {build.title}."),)
         )
@@ -33,49 +32,39 @@ def judge_kernels(build: Build, gpu: Gpu) -> Kernels:
             main_coverage.add(covered)
         finding = _finding(build, gpu, library, role, covered)
         # One library that needs the driver's compiler says it for all.
-        if finding and not (finding.verdict == "jit" and any(found.verdict == "jit" for found in findings)):
+        if finding and not (finding.outcome == "jit" and any(found.outcome == "jit" for found in findings)):
             findings.append(finding)
     main = coded[0][0]
-    has = (
-        "has" if build.evidence != "declared" else "should have" if build.guessed else "is documented to have"
-    )
-    summary = f"{_subject(build, main)} {has} machine code that runs on {describe(gpu)}."
-    floors = {"ptx": build.facts.ptx_driver, "targeted": build.facts.targeted_driver}
-    floor = next((floor for covered, floor in floors.items() if covered in main_coverage), None)
-    return Kernels(tuple(findings), Finding("works", None, summary, _path(build, main)), floor)
-
-
-def describe(gpu: Gpu) -> str:
-    if str(gpu.capability) in gpu.name or gpu.name.startswith("sm_"):
-        return f"compute capability {gpu.capability}"
-    return f"the {gpu.name} (compute capability {gpu.capability})"
+    guessed = build.documented and build.documented.guessed
+    has = "has" if build.evidence != "declared" else "should have" if guessed else "is documented to have"
+    summary = f"{_subject(build, main)} {has} machine code that runs on {gpu}."
+    older = first_covering(build.product.ptx, build)
+    makers = {"ptx": build.cuda, "targeted": older.made_by if older else build.cuda}
+    ptx_cuda = next((cuda for covered, cuda in makers.items() if covered in main_coverage), None)
+    return Kernels(tuple(findings), summary, _path(build, main), ptx_cuda)
 
 
 def _finding(build: Build, gpu: Gpu, library: Library, role: Role, covered: Coverage) -> Finding | None:
     subject, path = _subject(build, library), _path(build, library)
     if covered == "machine":
         # A framework's stray bundles are for features of other GPUs; of a user's code, we cannot know.
-        lost = stranded(library, gpu.capability) if role == "core" and not build.is_framework else 0
-        text = (
-            f"{lost} of the {library.bundles} bundles in {_name(library)} have no code for {describe(gpu)}."
-        )
+        lost = stranded(library, gpu.capability) if role == "core" and build.product.kind == "other" else 0
+        text = f"{lost} of the {library.bundles} bundles in {library.file_name} have no code for {gpu}."
         return Finding("partial", _cause(library, gpu), text, path) if lost else None
     if covered == "targeted":
         text = f"Some kernels for {gpu.capability} are PTX alone, and the driver compiles each on first use."
         return Finding("works", None, text, path) if role == "core" else None
     if covered == "ptx":
-        text = (
-            f"{subject} has only PTX for {describe(gpu)}, which the driver must compile: a slow first start."
-        )
+        text = f"{subject} has only PTX for {gpu}, which the driver must compile: a slow first start."
         return None if role == "optional" else Finding("jit", _cause(library, gpu), text, path)
     if role == "optional":
         return Finding(
             "works",
             None,
-            f"The optional {_name(library)} has no code for {describe(gpu)}, so what it adds is lost.",
+            f"The optional {library.file_name} has no code for {gpu}, so what it adds is lost.",
             path,
         )
-    text = f"{subject} has no code for {describe(gpu)}: it is built for {_listed(library)}."
+    text = f"{subject} has no code for {gpu}: it is built for {_listed(library)}."
     if role == "side":
         return Finding("partial", _cause(library, gpu), f"{text} The operations in that library fail.", path)
     return Finding("fails", _cause(library, gpu), text, path)
@@ -97,10 +86,6 @@ def _cause(library: Library, gpu: Gpu) -> Cause:
     return "gpu-too-new" if gpu.capability > _built_for(library)[-1] else "gpu-too-old"
 
 
-def _name(library: Library) -> str:
-    return library.path.replace("\\", "/").rpartition("/")[2]
-
-
 def _path(build: Build, library: Library) -> str | None:
     return None if build.evidence == "declared" else library.path
 
@@ -108,4 +93,4 @@ def _path(build: Build, library: Library) -> str | None:
 def _subject(build: Build, library: Library) -> str:
     if build.evidence == "declared":
         return build.title
-    return f"{_name(library)} in {build.title}" if build.version else _name(library)
+    return f"{library.file_name} in {build.title}" if build.version else library.file_name

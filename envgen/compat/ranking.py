@@ -1,72 +1,117 @@
-"""Find the best build for a query, in the order that docs/verdicts.md gives."""
+"""Find the best stack for a query, in the order that docs/verdicts.md gives."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
-from envgen.catalog.model import Build
-from envgen.catalog.versions import numbers, nvidia_release
+from envgen.catalog import Catalog
 from envgen.compat.judge import judge, runs_on
-from envgen.compat.query import Query
-from envgen.compat.target import meets, series_meets
-from envgen.compat.verdict import Verdict, severity
+from envgen.compat.nearness import Nearness, by_nearness
+from envgen.model import Build, Finding, Query, Stack, Verdict
+from envgen.model.versions import base, meets, numbers, nvidia_release, series, series_meets
 
 
-class Candidate(NamedTuple):
-    build: Build
-    verdicts: tuple[Verdict, ...]  # one for each GPU
+def best(query: Query, catalog: Catalog, prefer: Nearness | None = None) -> Verdict | None:
+    """Give the best stack that runs: the newest, or the nearest to what is preferred."""
+    installable = [build for build in eligible(query, catalog) if build.recipe]
+    if prefer is None:
+        return _first_that_works(query, ranked(query, installable), catalog)
+    found: list[Verdict] = []
+    for release in _releases_by_nearness(query, catalog, prefer):
+        variants = ranked(query, (build for build in installable if base(build.version) == release))
+        if usual := _first_that_works(query, variants, catalog):
+            same_cuda = [
+                build for build in variants if prefer.cuda and series(build.cuda or "") == series(prefer.cuda)
+            ]
+            same = _first_that_works(query, same_cuda, catalog)
+            found.append(
+                same
+                if same
+                and shortfall(same) == shortfall(usual)
+                and same.stack.evidence == usual.stack.evidence
+                else usual
+            )
+            if not any(shortfall(found[-1])):
+                break
+    return min(found, key=shortfall, default=None)
 
-    @property
-    def worst(self) -> Verdict:
-        return max(self.verdicts, key=lambda verdict: severity(verdict.verdict))
 
-    @property
-    def min_driver(self) -> str | None:
-        return max(filter(None, (verdict.min_driver for verdict in self.verdicts)), key=numbers, default=None)
+def shortfall(verdict: Verdict) -> tuple[int, bool, bool]:
+    """Measure what is worth going further from the preferred release for."""
+    return verdict.severity, verdict.build.backend != "cuda", bool(verdict.build.max_glibc)
 
 
-def assess(query: Query, build: Build) -> Candidate:
-    """Judge a build on every GPU. They may stand in different machines, each with its own driver."""
-    return Candidate(build, tuple(judge(build, gpu, query.driver, query.os) for gpu in query.gpus))
+def offered(query: Query, catalog: Catalog) -> Sequence[Build]:
+    return catalog.builds(query.target.product) if query.among is None else query.among
 
 
-def requested(query: Query, builds: Iterable[Build]) -> list[Build]:
-    """List the builds that are what the query names, on its OS, whether or not they run."""
+def restricted(query: Query, catalog: Catalog, keep: Callable[[Build], object]) -> Query:
+    return replace(query, among=tuple(filter(keep, offered(query, catalog))))
+
+
+def requested(query: Query, catalog: Catalog) -> list[Build]:
+    """List the framework's builds that are what the query names, on its host, whether or not they run."""
     return [
         build
-        for build in builds
-        if query.build in (None, build.id) and runs_on(build, query.os) and query.target.admits(build)
+        for build in offered(query, catalog)
+        if query.build in (None, build.id) and runs_on(build, query.host) and query.target.admits(build)
     ]
+
+
+def eligible(query: Query, catalog: Catalog) -> list[Build]:
+    named = requested(query, catalog)
+    return [build for build in named if query.python in (None, *build.pythons) and meets_pins(query, build)]
 
 
 def meets_pins(query: Query, build: Build) -> bool:
-    return all(series_meets(build.version, specifier) for specifier, _ in query.pins)
+    return all(series_meets(build.version, pin.specifier) for pin in query.pins)
 
 
-def best(query: Query, builds: Iterable[Build]) -> Candidate | None:
-    eligible = [
-        build
-        for build in requested(query, builds)
-        if build.recipe and query.python in (None, *build.pythons) and meets_pins(query, build)
-    ]
-    found: Candidate | None = None
-    for build in ranked(query, eligible):
-        candidate = assess(query, build)
-        if candidate.worst.verdict == "works":
-            return candidate
-        if candidate.worst.runs and (
-            not found or severity(candidate.worst.verdict) < severity(found.worst.verdict)
-        ):
-            found = candidate
-    return found
+def assess(query: Query, build: Build, catalog: Catalog) -> Verdict:
+    """Judge a framework's build, with the build of each add-on that suits it best."""
+    stack = Stack((build,))
+    for target in query.add_ons:
+        wanted = Query(query.host, target)
+        grown = [
+            Stack((*stack.builds, one)) for one in ranked(wanted, requested(wanted, catalog)) if one.recipe
+        ]
+        usable = [one for one in grown if (query.python in one.pythons if query.python else one.pythons)]
+        if not usable:
+            text = f"envgen knows no build of {target.text} that can be installed beside {build.title}."
+            return judge(stack, query.host, [Finding("fails", "extension-mismatch", text)])
+        stack = min(usable, key=lambda one: judge(one, query.host).severity)
+    return judge(stack._replace(python=query.python or next(iter(stack.pythons), "")), query.host)
 
 
-def ranked(query: Query, builds: Sequence[Build]) -> list[Build]:
+def _first_that_works(query: Query, builds: Iterable[Build], catalog: Catalog) -> Verdict | None:
+    """Failing one that works, give the least bad that runs."""
+    running = []
+    for verdict in (assess(query, build, catalog) for build in builds):
+        if verdict.outcome == "works":
+            return verdict
+        running += [verdict] if verdict.runs else []
+    return min(running, key=lambda verdict: verdict.severity, default=None)
+
+
+def _releases_by_nearness(query: Query, catalog: Catalog, prefer: Nearness) -> list[str]:
+    product, versions = query.target.product, {base(build.version) for build in requested(query, catalog)}
+    generations = {product.generation(version) for version in versions}
+    only = product.presets.get(generations.pop() or "") if len(generations) == 1 else None
+    if not (only and only.runs_all):
+        return by_nearness(versions, prefer)
+    # One series runs all code of this generation, so dates do not matter, and it follows what is wanted.
+    order = by_nearness(versions, prefer._replace(too_new=None))
+    return sorted(
+        order, key=lambda one: (not meets(one, prefer.specifier), not meets(one, only.runs_all or ""))
+    )
+
+
+def ranked(query: Query, builds: Iterable[Build]) -> list[Build]:
     """Sort by all but the verdict, best first. Equals keep the catalog's order."""
 
     def merit(build: Build) -> tuple[object, ...]:
         return (
             build.backend == "cuda",
-            all(meets(build.version, specifier) for specifier, _ in query.pins),
+            all(meets(build.version, pin.specifier) for pin in query.pins),
             is_named_variant(query, build),
             build.evidence != "declared",
             build.preferred,

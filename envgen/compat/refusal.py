@@ -1,68 +1,79 @@
 """Say why nothing fits a query, and find the nearest queries that something does fit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, islice
+from itertools import combinations
 
-from envgen.catalog.model import Build
-from envgen.catalog.versions import dotted, numbers, series
-from envgen.compat.query import Query
-from envgen.compat.ranking import Candidate, assess, best, meets_pins, ranked, requested
-from envgen.compat.target import TF1_ON_TF2, Target
-from envgen.compat.verdict import severity
+from envgen.catalog import Catalog
+from envgen.compat.judge import judge
+from envgen.compat.nearness import series_near
+from envgen.compat.ranking import assess, best, meets_pins, offered, ranked, requested
 from envgen.errors import Refusal
+from envgen.model import Build, Query, Target, Verdict
+from envgen.model.versions import lowest_bound, numbers, reaches, series
 
 _MOST_SUGGESTIONS = 4
-_SYSTEM_NAMES = {"linux": "Linux", "windows": "Windows", "wsl": "WSL"}
 
-Change = Callable[[Query, Sequence[Build]], Iterator[Query]]
-
-
-def refuse(query: Query, builds: Sequence[Build]) -> Refusal:
-    message, hint = _explain(query, builds)
-    options = nearest(query, builds)
-    if not options and query.pins:
-        # No command can succeed while it reads that pin.
-        unpinned = replace(query, pins=(), extra_arguments=_without_requirements(query.extra_arguments))
-        options = [unpinned] if best(unpinned, builds) else nearest(unpinned, builds)
-    return Refusal(message, hint, (option.command() for option in options))
+Change = Callable[[Query, Catalog], Iterator[Query]]
 
 
-def nearest(query: Query, builds: Sequence[Build]) -> list[Query]:
-    """Change one thing at a time, then two, and so on, until some command succeeds."""
-    changes: list[Change] = [_any_build, _other_python, _wsl, _other_release, _newer_driver, _each_gpu]
-    for count in range(1, len(changes) + 1):
+def refuse(query: Query, catalog: Catalog) -> Refusal:
+    options = nearest(query, catalog)
+    if not options and query.pins:  # no command can succeed while it reads that pin
+        options = nearest(
+            replace(query, pins=(), request=replace(query.request, requirements=(), packages=())), catalog
+        )
+    return Refusal(*_explain(query, catalog), (option.command() for option in options))
+
+
+def nearest(query: Query, catalog: Catalog) -> list[Query]:
+    """Change nothing, then one thing at a time, then two, and so on, until some command succeeds."""
+    changes: list[Change] = [_any_build, _other_python, under_wsl, _other_release, _newer_driver, _each_gpu]
+    for count in range(len(changes) + 1):
         found: list[Query] = []
         for chosen in combinations(changes, count):
             queries = [query]
             # The release is chosen last, since which one is nearest depends on all the rest.
             for change in sorted(chosen, key=lambda change: change is _other_release):
-                queries = [changed for before in queries for changed in change(before, builds)]
-            found += [changed for changed in queries if best(changed, builds)]
+                queries = [changed for before in queries for changed in change(before, catalog)]
+            found += [
+                _with_driver(query, changed, verdict)
+                for changed in queries
+                if (verdict := best(changed, catalog))
+            ]
         if found:
             return list(dict.fromkeys(found))[:_MOST_SUGGESTIONS]
     return []
 
 
-def on_tf2(query: Query, builds: Sequence[Build]) -> Iterator[Query]:
-    """Give the query for running the same TF1 code on TensorFlow 2, if that can be done."""
-    asked = [numbers(build.version) for build in builds if query.target.admits(build)]
-    if query.target.framework == "tensorflow" and asked and max(asked) < (2,):
-        shimmed = replace(query, target=Target(TF1_ON_TF2, "tensorflow"), build=None)
-        if best(shimmed, builds):
-            yield shimmed
+def _with_driver(asked: Query, changed: Query, verdict: Verdict) -> Query:
+    """Where the user's driver had to go, name the one that is needed; to drop it would hide the update."""
+    if asked.host.driver is None or changed.host.driver:
+        return changed
+    suffices = reaches(asked.host.driver, verdict.min_driver or "")
+    same = suffices and judge(verdict.stack, changed.host._replace(driver=asked.host.driver)).runs
+    return changed.on(driver=asked.host.driver if same else verdict.min_driver)
 
 
-def _any_build(query: Query, _: Sequence[Build]) -> Iterator[Query]:
+def bridged(query: Query, catalog: Catalog) -> Iterator[Query]:
+    """Give the queries for running an earlier generation's code on a later one, where that can be done."""
+    product = query.target.product
+    asked = [build.version for build in offered(query, catalog) if query.target.admits(build)]
+    for name in product.bridges(product.generation(max(asked, key=numbers))) if asked else ():
+        if best(option := replace(query, target=Target(name, product), build=None), catalog):
+            yield option
+
+
+def _any_build(query: Query, _: Catalog) -> Iterator[Query]:
     if query.build:
         yield replace(query, build=None)
 
 
-def _other_python(query: Query, builds: Sequence[Build]) -> Iterator[Query]:
+def _other_python(query: Query, catalog: Catalog) -> Iterator[Query]:
     if query.python:
         free = replace(query, python=None)
-        found = best(free, builds)
-        yield replace(query, python=_closest(query.python, found.build.pythons)) if found else free
+        found = best(free, catalog)
+        yield replace(query, python=_closest(query.python, found.stack.pythons)) if found else free
 
 
 def _closest(python: str, offered: Sequence[str]) -> str:
@@ -72,105 +83,90 @@ def _closest(python: str, offered: Sequence[str]) -> str:
     return min(offered, key=lambda other: (numbers(other)[0] != major, abs(numbers(other)[1] - minor)))
 
 
-def _wsl(query: Query, _: Sequence[Build]) -> Iterator[Query]:
-    if query.os == "windows":
-        yield replace(query, os="wsl")
+def under_wsl(query: Query, catalog: Catalog) -> Iterator[Query]:
+    if query.host.os == "windows":
+        yield replace(query, host=catalog.host("wsl", query.host.gpus, query.host.driver))
 
 
-def _newer_driver(query: Query, builds: Sequence[Build]) -> Iterator[Query]:
-    if query.driver:
-        free = replace(query, driver=None)
-        found = best(free, builds)
-        yield replace(query, driver=found.min_driver) if found else free
+def _newer_driver(query: Query, catalog: Catalog) -> Iterator[Query]:
+    if query.host.driver:
+        free = query.on(driver=None)
+        found = best(free, catalog)
+        yield query.on(driver=found.min_driver) if found else free
 
 
-def _each_gpu(query: Query, _: Sequence[Build]) -> Iterator[Query]:
-    if len(query.gpus) > 1:
-        yield from (replace(query, gpus=(gpu,)) for gpu in query.gpus)
+def _each_gpu(query: Query, _: Catalog) -> Iterator[Query]:
+    if len(query.host.gpus) > 1:
+        yield from (query.on(gpus=(gpu,)) for gpu in query.host.gpus)
 
 
-def _other_release(query: Query, builds: Sequence[Build]) -> Iterator[Query]:
+def _other_release(query: Query, catalog: Catalog) -> Iterator[Query]:
     """Offer the same series, or else the next one up and the next one down that run."""
     if query.build:
         return
-    framework = query.target.framework
-    known = sorted({numbers(build.version)[:2] for build in builds if build.recipe})
-    asked = [numbers(build.version)[:2] for build in builds if query.target.admits(build)]
-    anchor = max(asked, default=numbers(query.target.specifier.lstrip("=<>~!"))[:2])
-
-    def runnable(releases: Iterable[tuple[int, ...]]) -> Iterator[Query]:
-        options = (
-            replace(query, target=Target(framework, framework, f"=={dotted(other)}")) for other in releases
-        )
-        return islice((option for option in options if best(option, builds)), 1)
-
-    # Code for one generation of TensorFlow does not run on the other, so that is the last resort.
-    kin = [other for other in known if framework != "tensorflow" or other[:1] == anchor[:1]]
-    found = list(runnable([anchor] if anchor in known else [])) or [
-        *runnable(other for other in kin if other > anchor),
-        *runnable(other for other in reversed(kin) if other < anchor),
-    ]
-    found += on_tf2(query, builds)
+    product, builds = query.target.product, offered(query, catalog)
+    asked = [series(build.version) for build in builds if query.target.admits(build)]
+    anchor = max(asked, key=numbers, default=series(query.target.specifier.lstrip("=<>~!")))
+    by_side: dict[bool, Query] = {}
+    for target in series_near(anchor, product, (build for build in builds if build.recipe)):
+        older = lowest_bound(target.specifier) < numbers(anchor)
+        if older not in by_side and best(option := replace(query, target=target), catalog):
+            by_side[older] = option
+            if target.specifier == f"=={anchor}":
+                break
+    found = [*by_side.values(), *bridged(query, catalog)]
     yield from found
-    if not found and framework == "tensorflow" and anchor < (2,):
-        yield replace(query, target=Target("tf2", framework))
+    # Code for one generation does not run on the next, so that is the last resort.
+    if not found and product.generation(anchor) in product.generations[:-1]:
+        yield replace(query, target=Target(product.generations[-1], product))
 
 
-def _without_requirements(arguments: Sequence[str]) -> tuple[str, ...]:
-    flags = ("-r", "--requirements", "--requirement", "--with")
-    pairs = zip(("", *arguments), arguments, strict=False)
-    return tuple(word for before, word in pairs if before not in flags and word not in flags)
-
-
-def _explain(query: Query, builds: Sequence[Build]) -> tuple[str, str | None]:
+def _explain(query: Query, catalog: Catalog) -> tuple[str, str | None]:
     """Name the first condition that leaves no build, in the order in which a user would look."""
-    target, system = query.build or query.target.text, _SYSTEM_NAMES[query.os]
-    named = requested(query, builds)
+    target, system = query.build or query.target.text, query.host.title
+    named = requested(query, catalog)
     if not named:
-        return _explain_absence(query, builds)
+        return _explain_absence(query, catalog)
     pinned = [build for build in named if meets_pins(query, build)]
-    if query.pins and (found := best(replace(query, pins=()), builds)):
+    if query.pins and (found := best(replace(query, pins=()), catalog)):
         broken = [pin for pin in query.pins if not meets_pins(replace(query, pins=(pin,)), found.build)]
-        quoted = " and ".join(
-            f"{query.target.framework}{specifier} ({origin})" for specifier, origin in broken
-        )
-        why = f" {_why_not(query, pinned)}" if pinned else ""
+        quoted = " and ".join(f"{query.target.product.name}{pin.specifier} ({pin.source})" for pin in broken)
+        why = f" {_why_not(query, pinned, catalog)}" if pinned else ""
         return (
             f"The pin {quoted} cannot be met by a build of {target} that runs here.{why}",
             f"{found.build.title} runs: change the pin to =={series(found.build.version)}.*, or remove it.",
         )
-    if query.python and (found := best(replace(query, python=None), builds)):
-        offered = ", ".join(sorted(found.build.pythons, key=numbers))
+    if query.python and (found := best(replace(query, python=None), catalog)):
+        offered = ", ".join(sorted(found.stack.pythons, key=numbers))
         theirs = [build for build in pinned if query.python in build.pythons]
-        why = f" {_why_not(query, theirs)}" if theirs else ""
+        why = f" {_why_not(query, theirs, catalog)}" if theirs else ""
         return (
             f"No build of {target} for Python {query.python} runs here.{why}",
             f"{found.build.title} does run, on Python {offered}.",
         )
-    gpus = " and ".join(gpu.name for gpu in query.gpus)
-    pins = "".join(f", pinned to {specifier} ({origin})," for specifier, origin in query.pins)
-    hint = "Update the driver, or take another release." if _newer_driver_helps(query, builds) else None
+    gpus = " and ".join(gpu.name for gpu in query.host.gpus)
+    pins = "".join(f", pinned to {pin.specifier} ({pin.source})," for pin in query.pins)
+    hint = (
+        "Update the driver, or take another release."
+        if query.host.driver and best(query.on(driver=None), catalog)
+        else None
+    )
     return (
-        f"No build of {target}{pins} fits {gpus} on {system}. {_why_not(query, pinned or named)}",
+        f"No build of {target}{pins} fits {gpus} on {system}. {_why_not(query, pinned or named, catalog)}",
         hint,
     )
 
 
-def _newer_driver_helps(query: Query, builds: Sequence[Build]) -> bool:
-    return bool(query.driver and best(replace(query, driver=None), builds))
-
-
-def _explain_absence(query: Query, builds: Sequence[Build]) -> tuple[str, str | None]:
+def _explain_absence(query: Query, catalog: Catalog) -> tuple[str, str | None]:
+    builds = offered(query, catalog)
     chosen = next((build for build in builds if build.id == query.build), None)
     if query.build and not (chosen and query.target.admits(chosen)):
         return f"The build {query.build} is not a build of {query.target.text}.", "Leave out --build."
     if chosen:
-        return assess(query, chosen).worst.reasons[0], None
+        return assess(query, chosen, catalog).reasons[0], None
     if any(query.target.admits(build) for build in builds):
-        return f"There is no GPU build of {query.target.text} for {_SYSTEM_NAMES[query.os]}.", None
-    versions = [
-        build.version for build in builds if build.framework == query.target.framework and build.recipe
-    ]
+        return f"There is no GPU build of {query.target.text} for {query.host.title}.", None
+    versions = [build.version for build in builds if build.recipe]
     span = (
         versions
         and f"It can install {series(min(versions, key=numbers))} to {series(max(versions, key=numbers))}."
@@ -178,28 +174,23 @@ def _explain_absence(query: Query, builds: Sequence[Build]) -> tuple[str, str | 
     return f"envgen knows no release that meets {query.target.text}.", span or None
 
 
-def _distance(candidate: Candidate) -> tuple[int, ...]:
+def _distance(candidate: Verdict) -> tuple[int, ...]:
     """The newest CUDA comes closest to a GPU that is too new, and the oldest to an old GPU or driver."""
-    if candidate.worst.cause not in ("gpu-too-new", "gpu-too-old", "driver-too-old"):
+    if candidate.cause not in ("gpu-too-new", "gpu-too-old", "driver-too-old"):
         return ()
     cuda = numbers(candidate.build.libraries_cuda or "")
-    return tuple(-part for part in cuda) if candidate.worst.cause == "gpu-too-new" else cuda
+    return tuple(-part for part in cuda) if candidate.cause == "gpu-too-new" else cuda
 
 
-def _why_not(query: Query, builds: Sequence[Build]) -> str:
+def _closeness(verdict: Verdict) -> tuple[object, ...]:
+    unserved, needs_driver = sum(not one.runs for one in verdict.by_gpu), verdict.cause == "driver-too-old"
+    return verdict.severity, not needs_driver, verdict.build.recipe is None, _distance(verdict), unserved
+
+
+def _why_not(query: Query, builds: Sequence[Build], catalog: Catalog) -> str:
     """Give the reason of the build that comes closest."""
-    candidates = [assess(query, build) for build in ranked(query, builds)]
-    closest = min(
-        candidates,
-        key=lambda candidate: (
-            severity(candidate.worst.verdict),
-            candidate.worst.cause != "driver-too-old",
-            candidate.build.recipe is None,
-            _distance(candidate),
-            sum(not verdict.runs for verdict in candidate.verdicts),
-        ),
-    )
-    build, verdict = closest.build, closest.worst
+    verdict = min((assess(query, build, catalog) for build in ranked(query, builds)), key=_closeness)
+    build = verdict.build
     if not verdict.runs:
         reason = " ".join(verdict.reasons[:2])
         return reason if build.title in reason or build.backend == "cpu" else f"{build.title}: {reason}"

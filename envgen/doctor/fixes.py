@@ -4,50 +4,48 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envgen.catalog.builds import builds_of, load_releases
-from envgen.catalog.model import Build, Gpu
-from envgen.catalog.versions import base, numbers, series, within
-from envgen.compat.query import quote
-from envgen.doctor import data
+from envgen.catalog.diagnostics import Signature
 from envgen.doctor.environments import new_environments
-from envgen.doctor.evidence import ARCHITECTURE, Evidence, build_name
 from envgen.doctor.explain import Explanation
-from envgen.doctor.library_names import release_with
+from envgen.doctor.hypotheses import ARCHITECTURE, Hypothesis, build_name
+from envgen.doctor.log.library_names import release_with
+from envgen.doctor.log.normal_form import ReportText
 from envgen.doctor.messages import Message, Step, title
-from envgen.doctor.report import Report
-from envgen.doctor.signatures import Signature
-from envgen.doctor.stack import Stack
+from envgen.doctor.reported_setup import Setup
+from envgen.model import Build, Gpu
+from envgen.model.versions import agree, base, series, within
+from envgen.util.quoting import quote
 
 
 def fixes(explanation: Explanation, gpu: Gpu | None) -> list[Step]:
-    stack, found = explanation.stack, explanation.evidence
+    setup, found = explanation.setup, explanation.hypothesis
     signature = explanation.shown[0].signature if explanation.shown else None
     if found.in_extension and gpu:
         return [Step(Message("rebuild-extension", capability=gpu.capability))]
     if found.cause in ARCHITECTURE and not (signature and signature.summary):
-        return new_environments(stack, gpu, found)
+        return new_environments(setup, gpu, found)
     if found.cause == "driver-too-old":
         return _driver(explanation, gpu)
     # A symptom's advice is for when nothing else explains it.
     own = signature and (signature.kind != "symptom" or found.cause in (signature.otherwise, "unknown"))
-    steps = [advice(key, stack) for key in signature.advice] if signature and own else []
+    steps = [advice(key, setup) for key in signature.advice] if signature and own else []
     if found.cause == "out-of-memory":
-        growth = [] if signature and signature.summary else list(_memory_growth(stack))
+        growth = [] if signature and signature.summary else list(_memory_growth(setup))
         return growth + steps if found.likely else steps + growth
     if found.cause == "dependency-drift" and signature:
-        return steps or _drift(signature, stack, gpu)
+        return steps or _drift(signature, setup, gpu)
     if found.cause == "cpu-build":
-        swap = [] if gpu else [advice("replace-cpu-build", stack, framework=title(stack.framework))]
-        return steps or swap + new_environments(stack, gpu, found)
+        swap = [] if gpu else [advice("replace-cpu-build", setup, framework=title(setup.framework))]
+        return steps or swap + new_environments(setup, gpu, found)
     if found.cause in ("cuda-library-missing", "cudnn-mismatch"):
         steps = steps or [_libraries(explanation)]
-        return steps + _alternatively(new_environments(stack, gpu, found))
+        return steps + _alternatively(new_environments(setup, gpu, found))
     return steps
 
 
-def advice(key: str, stack: Stack, **fields: object) -> Step:
-    variable = "PATH" if stack.os == "windows" else "LD_LIBRARY_PATH"
-    commands = data.load("messages")["commands"].get(key, ())
+def advice(key: str, setup: Setup, **fields: object) -> Step:
+    variable = setup.platform.library_path
+    commands = setup.catalog.diagnostics.commands.get(key, ())
     return Step(Message(key, variable=variable, **fields), tuple(commands))
 
 
@@ -56,15 +54,14 @@ def install(pins: list[str], installer: str = "pip") -> Step:
     return Step(Message("install-pin"), (f"{program} install {' '.join(map(quote, pins))}",))
 
 
-def broken_caps(stack: Stack, report: Report) -> Iterator[tuple[Message, str]]:
+def broken_caps(setup: Setup, report: ReportText) -> Iterator[tuple[Message, str]]:
     """Compare the packages that a report lists with the limits that the matrix has for its release."""
-    build = _installable(stack, None) if stack.versions else None
-    for cap in build.recipe.caps if build and build.recipe else ():
+    build = _installable(setup, None) if setup.versions else None
+    for cap in build.caps if build else ():
         if not (parts := re.fullmatch(r"([\w-]+)([<>=!~][^;]+)", cap.requirement)):
             continue
         name = re.sub("[-_]", "[-_]", parts[1].lower())
-        (pattern,) = data.expanded([rf"<word>{name}(?:==|:? )(\d{{1,4}}(?:\.\d{{1,4}}){{1,3}})"])
-        match = next(report.matches(pattern), None)
+        match = report.first_match([rf"<word>{name}(?:==|:? )(\d{{1,4}}(?:\.\d{{1,4}}){{1,3}})"])
         if match and not within(match[1], parts[2]):
             yield (
                 Message("breaks-cap", package=parts[1], version=match[1], pin=cap.requirement),
@@ -73,44 +70,44 @@ def broken_caps(stack: Stack, report: Report) -> Iterator[tuple[Message, str]]:
 
 
 def _driver(explanation: Explanation, gpu: Gpu | None) -> list[Step]:
-    stack, build = explanation.stack, explanation.evidence.build
-    floor = stack.driver_floor(build)[0] if build else None
+    setup, build = explanation.setup, explanation.hypothesis.build
+    floor = setup.driver_floor(build)[0] if build else None
     update = Step(Message("update-driver-to", floor=floor) if floor else Message("update-driver"))
-    older = new_environments(stack, gpu, explanation.evidence) if stack.driver else []
+    older = new_environments(setup, gpu, explanation.hypothesis) if setup.driver else []
     return [update, *_alternatively(older)]
 
 
-def _drift(signature: Signature, stack: Stack, gpu: Gpu | None) -> list[Step]:
+def _drift(signature: Signature, setup: Setup, gpu: Gpu | None) -> list[Step]:
     if signature.pin:
         return [install([signature.pin], signature.installer)]
-    return new_environments(stack, gpu, Evidence("dependency-drift"), signature.target)
+    return new_environments(setup, gpu, Hypothesis("dependency-drift"), signature.target)
 
 
 def _libraries(explanation: Explanation) -> Step:
-    stack = explanation.stack
-    build = _installable(stack, explanation.evidence.build) if stack.versions else None
+    setup = explanation.setup
+    build = _installable(setup, explanation.hypothesis.build) if setup.versions else None
     if not (build and (wanted := _conda_libraries(build))):
         named = [seen.details.get("library", "") for seen in explanation.shown]
-        releases = sorted(set(filter(None, map(release_with, [*named, *explanation.evidence.absent]))))
-        return advice("install-release" if releases else "install-library", stack, releases=releases)
+        releases = sorted(set(filter(None, map(release_with, [*named, *explanation.hypothesis.absent]))))
+        return advice("install-release" if releases else "install-library", setup, releases=releases)
     specs = " ".join(map(quote, wanted))
     return Step(
         Message("install-libraries", build=build_name(build)), (f"conda install -c conda-forge {specs}",)
     )
 
 
-def _installable(stack: Stack, meant: Build | None) -> Build | None:
+def _installable(setup: Setup, meant: Build | None) -> Build | None:
     """Find the recipe of the build that the report is about."""
-    meant = meant or next(iter(stack.usual()), None)
-    if meant is None or stack.framework is None:
+    meant = meant or next(iter(setup.usual()), None)
+    if meant is None or setup.framework is None:
         return None
-    wanted = (series(meant.version), meant.os, numbers(meant.cuda or ""))
+    wanted = (series(meant.version), meant.os)
     same = [
         build
-        for release in load_releases(stack.framework)
-        if (series(release.version), release.os, numbers(release.cuda or "")) == wanted
-        for build in builds_of(release)
+        for build in setup.catalog.builds(setup.framework)
         if build.recipe
+        and (series(build.version), build.os) == wanted
+        and agree(build.cuda or "0", meant.cuda or "0")
     ]
     return max(
         same,
@@ -125,10 +122,10 @@ def _conda_libraries(build: Build) -> list[str]:
     return [re.sub(r" (?=\d)", "=", spec).removesuffix(".*").replace(" ", "") for spec in specs]
 
 
-def _memory_growth(stack: Stack) -> Iterator[Step]:
-    if setting := data.load("messages")["memory-settings"].get(stack.framework):
+def _memory_growth(setup: Setup) -> Iterator[Step]:
+    if setting := setup.framework and setup.framework.memory_growth:
         name, value = setting.split("=")
-        command = f'$env:{name}="{value}"' if stack.os == "windows" else f"export {setting}"
+        command = f'$env:{name}="{value}"' if setup.os == "windows" else f"export {setting}"
         yield Step(Message("grow-memory"), (command,))
 
 

@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
-from envgen.doctor import data
-
-Language = Literal["en", "zh"]
+from envgen.catalog.diagnostics import Diagnostics, Language
+from envgen.model import Product
 
 _SPACE_INSIDE_CHINESE = re.compile(r"(?<=[\u4e00-\u9fff，。）]) (?=[\u4e00-\u9fff，。（])")
 
@@ -18,11 +17,6 @@ class Message:
         self.key = key
         self.fields = fields
 
-    def say(self, language: Language) -> str:
-        template: str = data.load("messages")["message"][self.key][language]
-        text = template.format_map({name: _say(field, language) for name, field in self.fields.items()})
-        return _SPACE_INSIDE_CHINESE.sub("", text).strip() if self.fields else text
-
 
 @dataclass(frozen=True)
 class Step:
@@ -32,11 +26,21 @@ class Step:
     alternative: bool = False  # to the step before it
 
 
-def title(framework: str | None) -> str | Message:
-    return data.load("messages")["titles"].get(framework) or Message("the-framework")
+def title(framework: Product | None) -> str | Message:
+    return framework.title if framework else Message("the-framework")
 
 
-def _say(field: object, language: Language) -> str:
-    if isinstance(field, list):
-        return Message("comma").say(language).join(_say(item, language) for item in field)
-    return field.say(language) if isinstance(field, Message) else str(field)
+class Speaker(NamedTuple):
+    """Puts messages into one language."""
+
+    diagnostics: Diagnostics
+    language: Language
+
+    def __call__(self, message: object) -> str:
+        if isinstance(message, list):
+            return self(Message("comma")).join(self(item) for item in message)
+        if not isinstance(message, Message):
+            return str(message)
+        template = self.diagnostics.messages[message.key][self.language]
+        text = template.format_map({name: self(field) for name, field in message.fields.items()})
+        return _SPACE_INSIDE_CHINESE.sub("", text).strip() if message.fields else text

@@ -1,1 +1,1 @@
-"""Turn a chosen build and extra requirements into a lock."""
+"""Turn a stack and the user's requirements into a lock."""

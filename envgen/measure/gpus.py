@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from envgen.catalog.gpu_table import read_reviewed
-from envgen.catalog.gpu_words import model_of
+from envgen.catalog import Catalog
+from envgen.catalog.gpus.words import model_of
 from envgen.errors import EnvgenError, InputError
-from envgen.resources import MATRICES
-from envgen.textfile import read_text
+from envgen.util.paths import MATRICES
+from envgen.util.text import read_text
 
 _VENDOR = re.compile(r"^10de .*\n((?:[\t#].*\n)+)", re.MULTILINE)
 _DEVICE = re.compile(r"^\t([0-9a-f]{4})  ([A-Z]{2}\d\d[\dAB])([^\[\n]*)(?:\[(.*)\])?", re.MULTILINE)
@@ -31,8 +31,8 @@ _PRODUCT = re.compile(
 
 
 def generate(pci_ids: str, driver_readme: str) -> dict[str, object]:
-    reviewed = read_reviewed()
-    chips = {chip for row in reviewed["capabilities"] for chip in row["chips"]}
+    reviewed = Catalog().reviewed_gpus
+    chips = {chip for row in reviewed.capabilities for chip in row.chips}
     vendor = _VENDOR.search(pci_ids)
     driver_rows = _DRIVER_ROW.findall(driver_readme)
     if not vendor or not driver_rows:
@@ -47,15 +47,15 @@ def generate(pci_ids: str, driver_readme: str) -> dict[str, object]:
         if chip not in chips or _NOT_A_GPU.search(remark + label):
             continue
         # The driver knows what was sold under an id; pci.ids also holds what was only planned.
-        labels = [] if device in reviewed["misnamed"] else driver_labels.get(device) or [label]
+        labels = [] if device in reviewed.misnamed else driver_labels.get(device) or [label]
         names = [name for text in labels for name in _product_names(text, mobile_chip="M" in remark[:3])]
         for name in names:
             models[str(model_of(name))][name].add(chip)
-        titled = [name for name in reviewed["products"] if _letters(name) in map(_letters, [label, *labels])]
+        titled = [name for name in reviewed.products if _letters(name) in map(_letters, [label, *labels])]
         named_alike = [name for name in names if name in _product_names(label, "M" in remark[:3])]
         devices[device] = " ".join([chip, *(named_alike or names or titled)[:1]])
     return {
-        "version": 1,
+        "format": 1,
         "sources": [
             f"pci.ids {_version(pci_ids)}, by the PCI ID Project (pciutils/pciids), BSD-3-Clause",
             f"NVIDIA/open-gpu-kernel-modules {_version(driver_readme)}, README.md, MIT",
@@ -115,7 +115,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         table = generate(read_text(options.pci_ids), read_text(options.driver_readme))
     except EnvgenError as error:
-        print(error.message, error.hint, file=sys.stderr)
+        print(error.text, file=sys.stderr)
         return error.status
     options.output.write_text(_one_entry_a_line(table), encoding="utf-8", newline="\n")
     return 0

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from envgen.render.engine import render
+from envgen.outputs.engine import render
 from envgen.report.ledger import Ledger
 
 LABEL = "envgen"
@@ -32,15 +32,8 @@ class Counts:
     @property
     def colour(self) -> str:
         """Green is kept for runs on a GPU."""
-        return (
-            "red"
-            if self.failed
-            else "green"
-            if self.gpu_tested
-            else "blue"
-            if self.installed
-            else "lightgrey"
-        )
+        counts = {"red": self.failed, "green": self.gpu_tested, "blue": self.installed}
+        return next((colour for colour, count in counts.items() if count), "lightgrey")
 
 
 def badge_svg(counts: Counts) -> str:

@@ -3,57 +3,58 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from envgen.catalog.builds import load_builds
-from envgen.catalog.gpus import architecture_name, gpu_with
-from envgen.catalog.model import System
+from envgen.catalog import Catalog
 from envgen.compat.choose import choose
-from envgen.compat.query import Query, quote
-from envgen.compat.target import parse_target
 from envgen.errors import Refusal
-from envgen.gpucode import Capability
-from envgen.render.engine import render
-from envgen.render.files import EVIDENCE_MEANINGS
+from envgen.model import Query, Target
+from envgen.model.rows import System
+from envgen.outputs.engine import render
+from envgen.outputs.folder_files import EVIDENCE_MEANINGS
 from envgen.report.badge import Counts
-from envgen.report.table import Row, columns, desktop_gpus
+from envgen.report.table import BuildRow, columns, desktop_gpus
+from envgen.util.quoting import quote
 
-TARGETS = ("tf1", "tf1-on-tf2", "tf2", "torch", "paddle", "jax", "mxnet", "onnxruntime", "cupy")
 SYSTEMS: tuple[System, ...] = ("linux", "windows", "wsl")
 
 
-def as_html(rows: Sequence[Row], counts: Counts) -> str:
-    capabilities = columns()
+def table_page(rows: Sequence[BuildRow], counts: Counts, catalog: Catalog) -> str:
+    cards = columns(catalog)
+    targets = [Target(name, one) for one in catalog.frameworks for name in sorted(one.presets) or [one.name]]
     # The page only looks answers up, so that it can never disagree with `make`.
     answers = {
-        f"{capability} {target} {system}": _answer(capability, target, system, rows)
-        for capability in capabilities
-        for target in TARGETS
+        f"{gpu.capability} {target.name} {system}": _answer(
+            Query(catalog.host(system, (gpu,)), target), rows, catalog
+        )
+        for gpu in cards
+        for target in targets
         for system in SYSTEMS
     }
     gpus = [
         (
-            f"{architecture_name(capability)} ({capability})",
+            f"{catalog.gpus.architecture(capability)} ({capability})",
             [(gpu.name, quote(gpu.name), capability) for gpu in group],
         )
-        for capability, group in groupby(reversed(desktop_gpus()), lambda gpu: gpu.capability)
+        for capability, group in groupby(reversed(desktop_gpus(catalog)), lambda gpu: gpu.capability)
     ]
     return render(
         "report/page.html.j2",
         answers=answers,
-        capabilities=capabilities,
+        capabilities=[gpu.capability for gpu in cards],
         counts=counts,
-        generations=[(name, len(list(group))) for name, group in groupby(capabilities, architecture_name)],
+        generations=[
+            (name, len(list(group))) for name, group in groupby(cards, lambda gpu: gpu.architecture)
+        ],
         gpus=gpus,
         meanings=EVIDENCE_MEANINGS,
         rows=rows,
         systems=SYSTEMS,
-        targets=TARGETS,
+        targets=[target.name for target in targets],
     )
 
 
-def _answer(capability: Capability, target: str, system: System, rows: Sequence[Row]) -> dict[str, object]:
-    query = Query((gpu_with(capability),), parse_target(target), system)
+def _answer(query: Query, rows: Sequence[BuildRow], catalog: Catalog) -> dict[str, object]:
     try:
-        plan = choose(query, load_builds(query.target.framework))
+        plan = choose(query, catalog)
     except Refusal as refusal:
         return {
             "verdict": "fails",
@@ -62,12 +63,12 @@ def _answer(capability: Capability, target: str, system: System, rows: Sequence[
             "commands": refusal.alternatives,
         }
     locked = (row for row in rows if (row.build.id, row.python) == (plan.build.id, plan.python))
-    cell = next((cell for row in locked for cell in row.cells if cell.capability == capability), None)
-    evidence = cell.evidence if cell else plan.evidence
-    facts = [f"Driver {plan.min_driver} or newer."] if plan.min_driver else []
+    cell = next((cell for row in locked for cell in row.cells if cell.gpu in query.host.gpus), None)
+    evidence = cell.evidence if cell else plan.stack.evidence
+    facts = [f"Driver {plan.verdict.min_driver} or newer."] if plan.verdict.min_driver else []
     facts += [f"It failed its test on a {cell.tested_on}."] if cell and cell.run_failed else []
     return {
-        "verdict": plan.verdict,
+        "verdict": plan.verdict.outcome,
         "title": f"{plan.build.title}, Python {plan.python}",
         "notes": [*facts, f"Evidence: {evidence} ({EVIDENCE_MEANINGS[evidence]}).", *plan.warnings],
         "commands": [query.command()],

@@ -7,23 +7,23 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from envgen import progress
 from envgen.errors import ExternalError, InputError
-from envgen.lock.addresses import redact
-from envgen.render.manifest import Manifest
+from envgen.model import Platform
+from envgen.util import progress
+from envgen.util.quoting import redact
 
 _LINES_KEPT = 25
 
 
-def install(folder: Path, prefix: Path, manifest: Manifest) -> None:
-    for_windows = manifest.choice.os == "windows"
-    if sys.platform != ("win32" if for_windows else "linux"):
-        system = "Windows" if for_windows else "Linux or WSL"
+def install(folder: Path, prefix: Path, platform: Platform) -> None:
+    if sys.platform != platform.markers["sys_platform"]:
+        system = platform.title + " or WSL" * platform.wsl
         raise InputError(f"{folder} is for {system}.", f"Run `envgen verify` on {system}.")
-    script = folder.absolute() / ("install.ps1" if for_windows else "install.sh")
+    script = folder.absolute() / platform.install_script
     if not script.is_file():
         raise InputError(f"{script} is missing.", f"Write it again with `envgen make --from {folder}`.")
-    shell = ["powershell", "-NoProfile", "-ExecutionPolicy", "Bypass", "-File"] if for_windows else ["sh"]
+    program, *options = platform.shell
+    shell = [program, *(["-NoProfile"] if program == "powershell" else []), *options]
     progress.step(f"Installing into {prefix}")
     tail: deque[str] = deque(maxlen=_LINES_KEPT)
     with subprocess.Popen(

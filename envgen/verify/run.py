@@ -1,6 +1,5 @@
 """Check an environment, and give the record of that run."""
 
-import json
 import re
 import shutil
 import tempfile
@@ -9,31 +8,29 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from envgen import progress
-from envgen.catalog.frameworks import framework_of
-from envgen.catalog.model import Backend, Framework
-from envgen.compat.target import parse_target
+from envgen.catalog import Catalog
 from envgen.errors import ExternalError, InputError
-from envgen.evidence import Check, Record, read_record
-from envgen.render.files import check_script
-from envgen.render.manifest import Choice, read_manifest
+from envgen.formats.manifest import Choice, read_manifest
+from envgen.formats.record import Check, Record, read_record
+from envgen.inputs.flags import parse_target
+from envgen.inputs.machine.python_paths import ask_python, listed_packages
+from envgen.model import Product, canonical
+from envgen.model.rows import Backend
+from envgen.outputs.folder_files import check_script
+from envgen.util import progress
 from envgen.verify.install import install, python_in, run_quietly
 
-# Runs on Python 2.7 too, and imports none of the packages.
-_LIST_PACKAGES = (
-    "import json, os, sys; print(json.dumps([name.split('-')[0] for path in sys.path if os.path.isdir(path) "
-    "for name in os.listdir(path) if name.endswith(('.dist-info', '.egg-info'))]))"
-)
 
-
-def verify_folder(folder: Path, prefix: Path | None, require_gpu: bool) -> Record:
+def verify_folder(folder: Path, prefix: Path | None, require_gpu: bool, catalog: Catalog) -> Record:
     manifest = read_manifest(folder)
     folder, choice = folder if folder.is_dir() else folder.parent, manifest.choice
     prefix = (prefix or folder / "env").absolute()
-    install(folder, prefix, manifest)
+    install(folder, prefix, catalog.platform_of(manifest.lock.platform))
     python = python_in(prefix)
     # The check is rendered afresh, so that an edited copy cannot vouch for the lock.
-    record = _run_check(python, check_script(choice.framework, choice.backend, choice.build), require_gpu)
+    record = _run_check(
+        python, check_script(catalog.product(choice.framework), choice.backend, choice.build), require_gpu
+    )
     if record.lock_digest == manifest.lock.digest:
         lock = Check(name="lock", result="pass", detail="the environment is exactly the lock")
     else:
@@ -44,29 +41,26 @@ def verify_folder(folder: Path, prefix: Path | None, require_gpu: bool) -> Recor
     return record.model_copy(update={"checks": (*record.checks, lock, _dependencies(python, choice))})
 
 
-def verify_python(executable: str, framework: str | None, require_gpu: bool) -> Record:
+def verify_python(executable: str, framework: str | None, require_gpu: bool, catalog: Catalog) -> Record:
     """Check an environment that envgen did not install. Its record names no lock."""
-    found = shutil.which(executable)
-    try:
-        listing = run_quietly([found, "-c", _LIST_PACKAGES]).stdout.splitlines() if found else []
-        packages: set[str] = {canonicalize_name(name) for name in json.loads(listing[-1])}
-    except (OSError, ValueError, IndexError, TypeError):
-        raise InputError(
-            f"{executable} is not a Python that runs.", "Name the environment's python."
-        ) from None
-    backend: Backend = "directml" if "tensorflow-directml" in packages else "cuda"
-    script = check_script(_framework_among(packages, framework, executable), backend, None)
-    return _run_check([str(found)], script, require_gpu)
+    packages = set(map(canonical, listed_packages(ask_python(executable)[2])))
+    backend: Backend = (
+        "directml"
+        if any(name.endswith("-directml") and catalog.framework_of(name) for name in packages)
+        else "cuda"
+    )
+    script = check_script(_framework_among(packages, framework, executable, catalog), backend, None)
+    return _run_check([str(shutil.which(Path(executable).expanduser()))], script, require_gpu)
 
 
-def _framework_among(packages: set[str], named: str | None, executable: str) -> Framework:
+def _framework_among(packages: set[str], named: str | None, executable: str, catalog: Catalog) -> Product:
     if named:
-        return parse_target(named).framework
-    present = sorted({framework for framework in map(framework_of, packages) if framework})
+        return parse_target(named, catalog).product
+    present = sorted({one.name for one in map(catalog.framework_of, packages) if one})
     if len(present) != 1:
         held = " and ".join(present) or "no framework that envgen knows"
         raise InputError(f"The environment of {executable} holds {held}.", "Name one with --framework.")
-    return present[0]
+    return catalog.products[present[0]]
 
 
 def _run_check(python: Sequence[str], script: str, require_gpu: bool) -> Record:

@@ -6,8 +6,8 @@ from binaries.samples import bundle, conda_package, dll, elf, pack, wheel, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envgen.binaries import fatbin, inspect_path
 from envgen.errors import InputError
+from envgen.inputs.binaries import fatbin, inspect_path
 
 CODE = bundle("70 86", "86") * 2
 LIBRARY = elf(CODE, ["libcudart.so.12"])

@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
-from envgen.binaries import inspect_path
-from envgen.lock.registries import Registries
+from envgen.inputs.binaries import inspect_path
+from envgen.net.registries import Registries
 
 NVCC, CUOBJDUMP = shutil.which("nvcc"), shutil.which("cuobjdump")
 needs_nvcc = pytest.mark.skipif(not NVCC, reason="needs nvcc 12.9 or newer")

@@ -6,10 +6,10 @@ from binaries.samples import bundle, conda_package, dll, elf, entry, pack, wheel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envgen.binaries import inspect_path
-from envgen.binaries.binary import is_cuda_library
-from envgen.binaries.source import BLOCK
-from envgen.gpucode import BundleGroup
+from envgen.inputs.binaries import inspect_path
+from envgen.inputs.binaries.binary import is_cuda_library
+from envgen.inputs.binaries.reader import BLOCK
+from envgen.model.gpu import BundleGroup
 
 CODE = bundle("70 86", "86") * 3 + bundle("90a 100f")
 GROUPS = (BundleGroup(("70", "86"), ("86",), 3), BundleGroup(("90a", "100f"), (), 1))

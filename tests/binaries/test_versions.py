@@ -1,7 +1,7 @@
 import pytest
 from binaries.samples import bundle, conda_package, elf, wheel, write
 
-from envgen.binaries import inspect_path
+from envgen.inputs.binaries import inspect_path
 
 TF = "tensorflow/python/platform/build_info.py"
 LIBRARY = elf(bundle("70"))

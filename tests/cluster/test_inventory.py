@@ -3,16 +3,17 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from known import CATALOG, GPUS
 
-from envgen.cluster import hostlist
-from envgen.cluster.groups import group_nodes
-from envgen.cluster.inventory import parse_inventory, read_inventory
 from envgen.errors import InputError
+from envgen.inputs.cluster import hostlist
+from envgen.inputs.cluster.groups import group_nodes
+from envgen.inputs.cluster.inventory import parse_inventory, read_inventory
 
 
 def summary(text, *mapped, driver=None):
     """One line for each group: its nodes, its GPU or status, and its driver."""
-    groups = group_nodes(parse_inventory(text), mapped, driver)
+    groups = group_nodes(parse_inventory(text, GPUS), CATALOG, mapped, driver)
     return [
         " ".join(
             filter(None, [g.hostlist, g.identity.gpu.name if g.identity.gpu else g.identity.status, g.driver])
@@ -272,15 +273,15 @@ def test_unidentified_nodes_can_be_mapped():
 )
 def test_bad_files_say_what_is_wrong(text, message):
     with pytest.raises(InputError, match=message) as caught:
-        parse_inventory(text)
+        parse_inventory(text, GPUS)
     assert caught.value.hint
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "gbk", "utf-8-sig"])
 def test_files_as_windows_saves_them(tmp_path, encoding):
     (tmp_path / "nodes").write_bytes(WITH_DRIVERS["chinese"].replace("\n", "\r\n").encode(encoding))
-    assert read_inventory(tmp_path / "nodes") == parse_inventory(
-        WITH_DRIVERS["csv"].replace("NVIDIA A100 80GB", "A100")
+    assert read_inventory(tmp_path / "nodes", GPUS) == parse_inventory(
+        WITH_DRIVERS["csv"].replace("NVIDIA A100 80GB", "A100"), GPUS
     )
 
 
@@ -296,11 +297,11 @@ def test_a_damaged_file_is_read_or_refused(text, data):
     start = data.draw(st.integers(0, len(text)))
     damage = data.draw(st.text("\n ,:;|=[]()\"'-01x٣", max_size=4))
     try:
-        nodes = parse_inventory(text[:start] + damage + text[start + data.draw(st.integers(0, 30)) :])
+        nodes = parse_inventory(text[:start] + damage + text[start + data.draw(st.integers(0, 30)) :], GPUS)
     except InputError as error:
         assert error.hint
     else:
-        assert {node for group in group_nodes(nodes) for node in group.nodes} == set(nodes)
+        assert {node for group in group_nodes(nodes, CATALOG) for node in group.nodes} == set(nodes)
 
 
 @given(st.sets(st.from_regex(r"[ab]-?[0-9]{0,3}(x[0-9])?(\.ib)?", fullmatch=True), max_size=30))

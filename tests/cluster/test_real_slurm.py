@@ -5,9 +5,10 @@ import shlex
 import sys
 
 import pytest
+from known import CATALOG, GPUS
 
-from envgen.cluster.groups import group_nodes
-from envgen.cluster.inventory import parse_inventory
+from envgen.inputs.cluster.groups import group_nodes
+from envgen.inputs.cluster.inventory import parse_inventory
 
 # Stands in for gigabytes of downloads; the slow test runs the real one.
 INSTALLER = f"""
@@ -18,7 +19,7 @@ chmod +x "$1/run"
 
 
 def gpus_by_nodes(text):
-    groups = group_nodes(parse_inventory(text))
+    groups = group_nodes(parse_inventory(text, GPUS), CATALOG)
     return {(g.hostlist, g.identity.gpu.name if g.identity.gpu else g.identity.status) for g in groups}
 
 

@@ -5,28 +5,32 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from known import CATALOG, FRAMEWORKS, GPUS, builds_of, judge_alone, target_of
 
-from envgen.catalog.builds import load_builds
-from envgen.catalog.gpus import find_gpu
-from envgen.catalog.versions import base, series
-from envgen.compat import parse_target
 from envgen.compat.choose import choose, remedies, without_vendors
-from envgen.compat.drivers import reaches
-from envgen.compat.judge import judge
-from envgen.compat.query import Query
-from envgen.compat.target import series_meets
 from envgen.errors import Refusal
+from envgen.model.query import Query
+from envgen.model.request import Request
+from envgen.model.requirement import Requirement, Source
+from envgen.model.versions import base, reaches, series, series_meets
 
 FILE = ("-r", "my project/requirements.txt")
 
 
-def query(gpus, target, pin=None, **options):
-    pins = {"pins": ((pin, "requirements.txt, line 3"),), "extra_arguments": FILE} if pin else {}
-    return Query(tuple(map(find_gpu, gpus.split("+"))), parse_target(target), **options, **pins)
+def query(gpus, target, pin=None, os="linux", driver=None, **options):
+    host = CATALOG.host(os, tuple(map(GPUS.find, gpus.split("+"))), driver)
+    if pin:
+        pins = (Requirement("", pin, Source("requirements.txt", 3)),)
+        options |= {"pins": pins, "request": Request(requirements=FILE[1])}
+    return Query(host, target_of(target), **options)
+
+
+def offers_of(chosen):
+    return [request.command() for request in chosen.alternatives]
 
 
 def plan(asked):
-    return choose(asked, load_builds(asked.target.framework))
+    return choose(asked, CATALOG)
 
 
 def refusal(asked):
@@ -45,16 +49,8 @@ def reread(command, original):
     flags = parser.parse_args(words)
     assert (program, verb) == ("envgen", "make")
     assert flags.r in (None, FILE[1])
-    gpus, target = tuple(map(find_gpu, flags.gpu)), parse_target(flags.framework)
-    return Query(
-        gpus,
-        target,
-        flags.os or "linux",
-        flags.driver,
-        flags.python,
-        flags.build,
-        original.pins if flags.r else (),
-    )
+    asked = query("+".join(flags.gpu), flags.framework, None, flags.os or "linux", flags.driver)
+    return replace(asked, python=flags.python, build=flags.build, pins=original.pins if flags.r else ())
 
 
 @pytest.mark.parametrize(
@@ -100,9 +96,13 @@ def test_choices(gpus, target, options, build, python):
 
 def test_the_headline_says_why_the_stock_wheel_cannot_work():
     chosen = plan(query("A4000", "tf1"))
-    assert (chosen.verdict, chosen.evidence, chosen.min_driver) == ("works", "declared", "520.61.05")
+    assert (chosen.verdict.outcome, chosen.stack.evidence, chosen.verdict.min_driver) == (
+        "works",
+        "declared",
+        "520.61.05",
+    )
     assert "tensorflow-gpu 1.15.5 (CUDA 10.0) cannot work" in chosen.reasons[0]
-    assert 'envgen make --gpu "RTX A4000" --framework tf1-on-tf2' in chosen.alternatives
+    assert 'envgen make --gpu "RTX A4000" --framework tf1-on-tf2' in offers_of(chosen)
 
 
 def test_an_older_driver_of_the_same_cuda_major_is_taken_with_a_warning():
@@ -114,14 +114,14 @@ def test_an_older_driver_of_the_same_cuda_major_is_taken_with_a_warning():
 def test_directml_states_its_limits_and_offers_wsl():
     chosen = plan(query("A4000", "tf1", os="windows"))
     assert any("slower" in warning for warning in chosen.warnings)
-    assert chosen.alternatives[0].endswith("--framework tf1 --os wsl")
+    assert offers_of(chosen)[0].endswith("--framework tf1 --os wsl")
 
 
 def test_each_older_cuda_major_is_offered_unless_the_driver_is_known():
     asked = query("T4", "torch")
-    offered = [plan(reread(command, asked)).build.cuda[:2] for command in plan(asked).alternatives]
+    offered = [plan(reread(command, asked)).build.cuda[:2] for command in offers_of(plan(asked))]
     assert offered == ["12", "11", "10"]
-    assert plan(replace(asked, driver="595.45.04")).alternatives == ()
+    assert plan(asked.on(driver="595.45.04")).alternatives == ()
 
 
 @pytest.mark.parametrize(
@@ -149,13 +149,13 @@ def test_a_refusal_says_why_and_what_works(asked, says, offers):
 def test_a_pin_narrows_by_series_and_says_when_the_patch_differs():
     chosen = plan(query("A4000", "tf1", pin="==1.15.0"))
     assert chosen.build.package == "nvidia-tensorflow"
-    assert any("requirements.txt, line 3 asks for ==1.15.0" in warning for warning in chosen.warnings)
-    assert all(command.endswith('-r "my project/requirements.txt"') for command in chosen.alternatives)
+    assert any("requirements.txt:3 asks for ==1.15.0" in warning for warning in chosen.warnings)
+    assert all(command.endswith('-r "my project/requirements.txt"') for command in offers_of(chosen))
 
 
 def test_a_pin_that_cannot_be_met_is_quoted_with_its_origin():
     error = refusal(query("A4000", "tf1", pin="==1.12.0"))
-    assert "tensorflow==1.12.0 (requirements.txt, line 3)" in error.message
+    assert "tensorflow==1.12.0 (requirements.txt:3)" in error.message
     assert "==1.15.*" in error.hint
 
 
@@ -169,16 +169,16 @@ def test_a_pin_that_cannot_be_met_is_quoted_with_its_origin():
 )
 def test_the_way_round_a_vendor_needs_no_vendor(asked):
     assert plan(asked).build.origin == "vendor"
-    commands = without_vendors(asked, load_builds())
+    commands = [request.command() for request in without_vendors(asked, CATALOG)]
     assert commands
     assert all(plan(reread(command, asked)).build.origin in ("pypi", "conda-forge") for command in commands)
 
 
 def test_a_remedy_for_a_partial_build_works():
     asked = query("RTX 4090", "torch==1.10.0")
-    commands = remedies(asked, load_builds("torch"), "partial")
+    commands = [request.command() for request in remedies(asked, CATALOG, "partial")]
     assert commands
-    assert {plan(reread(command, asked)).verdict for command in commands} == {"works"}
+    assert {plan(reread(command, asked)).verdict.outcome for command in commands} == {"works"}
 
 
 _GPUS = [
@@ -200,14 +200,12 @@ _GPUS += ["L4", "H100", "B200", "sm_103", "RTX 5090", "GH200"]
 
 @st.composite
 def queries(draw):
-    some = draw(
-        st.sampled_from(load_builds(draw(st.sampled_from(sorted({b.framework for b in load_builds()})))))
-    )
+    some = draw(st.sampled_from(builds_of(draw(st.sampled_from(sorted(FRAMEWORKS))))))
     specifiers = st.sampled_from(
         ["", "", f"=={base(some.version)}", f"=={series(some.version)}", f"<{base(some.version)}"]
     )
-    names = ["tf1", "tf2", "tf1-on-tf2"] if some.framework == "tensorflow" else []
-    target = draw(specifiers.map(some.framework.__add__) | st.sampled_from([some.framework, *names]))
+    names = ["tf1", "tf2", "tf1-on-tf2"] if some.product.name == "tensorflow" else []
+    target = draw(specifiers.map(some.product.name.__add__) | st.sampled_from([some.product.name, *names]))
     return query(
         "+".join(draw(st.lists(st.sampled_from(_GPUS), min_size=1, max_size=2, unique=True))),
         target,
@@ -229,13 +227,24 @@ def test_a_choice_runs_on_every_gpu_and_every_suggestion_succeeds(asked):
     except Refusal as error:
         commands = error.alternatives
     else:
-        build, commands = chosen.build, chosen.alternatives
+        build, commands = chosen.build, offers_of(chosen)
         assert build.recipe and build.backend != "cpu"
         assert asked.target.admits(build) and asked.build in (None, build.id)
         assert chosen.python in build.pythons and asked.python in (None, chosen.python)
-        assert all(series_meets(build.version, specifier) for specifier, _ in asked.pins)
-        assert not (asked.driver and chosen.min_driver) or reaches(asked.driver, chosen.min_driver)
-        for gpu in asked.gpus:
-            assert judge(build, gpu, asked.driver, asked.os).verdict in ("works", "jit", "partial")
+        assert all(series_meets(build.version, pin.specifier) for pin in asked.pins)
+        assert not (asked.host.driver and chosen.verdict.min_driver) or reaches(
+            asked.host.driver, chosen.verdict.min_driver
+        )
+        for gpu in asked.host.gpus:
+            assert judge_alone(build, gpu, asked.host.driver, asked.host.os).outcome in (
+                "works",
+                "jit",
+                "partial",
+            )
     for command in commands:
         assert plan(reread(command, asked)).build.recipe
+        assert (
+            not asked.host.driver
+            or "--driver" in command
+            or "directml" in plan(reread(command, asked)).build.id
+        )

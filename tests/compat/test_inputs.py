@@ -3,15 +3,15 @@ import shlex
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from known import CATALOG, target_of
 from packaging.specifiers import SpecifierSet
 
-from envgen.catalog.versions import within
-from envgen.compat import framework_of, parse_cuda, parse_driver, parse_os, parse_python, parse_target
-from envgen.compat.query import quote
-from envgen.compat.target import meets, series_meets
 from envgen.errors import InputError
+from envgen.inputs.flags import parse_cuda, parse_driver, parse_os, parse_python
+from envgen.model.versions import meets, series_meets, within
+from envgen.util.quoting import quote
 
-PARSERS = (parse_cuda, parse_driver, parse_os, parse_python, parse_target)
+PARSERS = (parse_cuda, parse_driver, parse_os, parse_python, target_of)
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ PARSERS = (parse_cuda, parse_driver, parse_os, parse_python, parse_target)
     ],
 )
 def test_targets_as_people_write_them(written, text, cuda):
-    target = parse_target(written)
+    target = target_of(written)
     assert (target.text, target.cuda) == (text, cuda)
-    assert parse_target(target.text) == target
+    assert target_of(target.text) == target
 
 
 @pytest.mark.parametrize(
@@ -91,11 +91,11 @@ def test_flags_as_people_write_them(parse, written, value):
 @pytest.mark.parametrize(
     ("parse", "written", "hint"),
     [
-        (parse_target, "tensorflwo", "Did you mean tensorflow"),
-        (parse_target, "pytroch==1.4", "Did you mean pytorch"),
-        (parse_target, "torch==banana", "torch==1.13.1"),
-        (parse_target, "", "Give one of"),
-        (parse_target, "torch==" + "1" * 5000, "limit"),
+        (target_of, "tensorflwo", "Did you mean tensorflow"),
+        (target_of, "pytroch==1.4", "Did you mean pytorch"),
+        (target_of, "torch==banana", "torch==1.13.1"),
+        (target_of, "", "Give one of"),
+        (target_of, "torch==" + "1" * 5000, "limit"),
         (parse_driver, "12.2", "looks like a CUDA version"),
         (parse_driver, "latest", "nvidia-smi"),
         (parse_python, "3", "such as 3.8"),
@@ -173,7 +173,7 @@ def test_packages_of_frameworks():
         "torchvision",
         "tf",
     ]
-    assert list(map(framework_of, names)) == [
+    assert [product and product.name for product in map(CATALOG.framework_of, names)] == [
         "tensorflow",
         "torch",
         "paddle",

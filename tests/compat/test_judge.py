@@ -1,12 +1,11 @@
 from dataclasses import replace
 
 import pytest
+from known import CATALOG, GPUS, judge_alone
 
-from envgen.catalog.builds import custom_build, find_build
-from envgen.catalog.gpus import find_gpu
 from envgen.compat.coverage import runs_ptx, runs_sass
-from envgen.compat.judge import judge
-from envgen.gpucode import BundleGroup, Capability, Library
+from envgen.compat.identify import Installed, identify
+from envgen.model.gpu import BundleGroup, Capability, Library
 
 
 def library(path, *groups, needs=()):
@@ -16,8 +15,9 @@ def library(path, *groups, needs=()):
 
 
 def verdict_on(gpu, *libraries, package="torch", cuda="12.8", cudnn=None, driver=None, os="linux"):
-    build = custom_build(package, "2.8.0", "windows" if os == "windows" else "linux", cuda, cudnn, libraries)
-    return judge(build, find_gpu(gpu), driver, os)
+    host = CATALOG.host(os, (GPUS.find(gpu),), driver)
+    (match,) = identify(Installed(package, "2.8.0", host.platform, cuda, cudnn, libraries), CATALOG)
+    return match.verdict(host)
 
 
 @pytest.mark.parametrize(
@@ -41,53 +41,57 @@ def test_which_code_runs_where(architecture, gpu, sass, ptx):
 def test_stray_bundles_do_not_make_a_gpu_supported():
     main = library("libtorch_cuda.so", ("70 80", "", 660), ("70 80 90", "90", 8))
     verdict = verdict_on("H100", main)
-    assert (verdict.verdict, verdict.cause, verdict.library) == ("fails", "gpu-too-new", "libtorch_cuda.so")
+    assert (verdict.outcome, verdict.cause, verdict.decisive.library) == (
+        "fails",
+        "gpu-too-new",
+        "libtorch_cuda.so",
+    )
 
 
 def test_bundles_for_one_architecture_do_not_count_against_another():
     main = library("libtorch_cuda.so", ("70 80 90", "", 200), ("90a", "", 300), ("80", "", 90))
-    assert verdict_on("V100", main).verdict == "works"
+    assert verdict_on("V100", main).outcome == "works"
 
 
 def test_kernels_for_ampere_and_later_are_a_feature():
     main = library("libtorch_cuda.so", ("75 80 90a", "", 217), ("80 90a", "", 91))
-    assert verdict_on("T4", main).verdict == "works"
+    assert verdict_on("T4", main).outcome == "works"
 
 
 def test_a_static_library_does_not_cover_for_the_frameworks_own_kernels():
     main = library("libtorch_cuda.so", ("35 50 60 70", "", 460), ("37 50 60 70", "", 270))
-    assert verdict_on("K80", main, cuda="10.2").verdict == "works"
+    assert verdict_on("K80", main, cuda="10.2").outcome == "works"
     assert verdict_on("K40", main, cuda="10.2").cause == "gpu-too-old"
 
 
 def test_libraries_weigh_by_their_role():
     main = library("libtorch_cuda.so", ("70 80", "", 300))
-    optional = verdict_on("V100", main, library("libflashattn.so", ("80", "", 400)))
-    assert optional.verdict == "works"
-    assert "libflashattn.so" in optional.notes[0]
+    optional = verdict_on("V100", main, library("libtorch_nvshmem.so", ("80", "", 400)))
+    assert optional.outcome == "works"
+    assert "libtorch_nvshmem.so" in optional.notes[0]
     side = verdict_on("V100", main, library("libwarpctc.so", ("80", "", 2)))
-    assert (side.verdict, side.library) == ("partial", "libwarpctc.so")
-    assert verdict_on("V100", main, library("libcublas.so.12", ("80", "", 90))).verdict == "fails"
+    assert (side.outcome, side.decisive.library) == ("partial", "libwarpctc.so")
+    assert verdict_on("V100", main, library("libcublas.so.12", ("80", "", 90))).outcome == "fails"
     assert (
-        verdict_on("GTX 1080", main, library("libtorch_cuda_linalg.so", ("60 70", "", 900))).verdict
+        verdict_on("GTX 1080", main, library("libtorch_cuda_linalg.so", ("60 70", "", 900))).outcome
         == "fails"
     )
 
 
 def test_ptx_of_a_targeted_architecture_works_and_other_ptx_is_jit():
-    build = find_build("tensorflow-2.15.1-cu122-linux")
-    ampere = judge(build, find_gpu("RTX 3090"))
-    assert ampere.verdict == "works"
+    build = CATALOG.find_build("tensorflow-2.15.1-cu122-linux")
+    ampere = judge_alone(build, GPUS.find("RTX 3090"))
+    assert ampere.outcome == "works"
     assert "PTX" in ampere.notes[0]
-    assert judge(build, find_gpu("H100")).verdict == "jit"
+    assert judge_alone(build, GPUS.find("H100")).outcome == "jit"
 
 
 def test_minor_version_compatibility_does_not_cover_ptx():
     machine, ptx = library("ext.so", ("86", "", 1)), library("ext.so", ("70", "70", 1))
     old = {"package": None, "cuda": "11.8", "driver": "470.82.01"}
-    assert verdict_on("RTX 3090", machine, **old).verdict == "works"
+    assert verdict_on("RTX 3090", machine, **old).outcome == "works"
     verdict = verdict_on("RTX 3090", ptx, **old)
-    assert (verdict.verdict, verdict.cause, verdict.min_driver) == ("fails", "driver-too-old", "520.61.05")
+    assert (verdict.outcome, verdict.cause, verdict.min_driver) == ("fails", "driver-too-old", "520.61.05")
 
 
 @pytest.mark.parametrize(
@@ -114,36 +118,39 @@ def test_drivers(gpu, cuda, driver, os, cause):
 
 def test_rules_on_cublas_bind_only_code_that_uses_it():
     code = ("70", "70", 3)
-    assert verdict_on("A100", library("ext.so", code), package=None, cuda="10.0").verdict == "jit"
+    assert verdict_on("A100", library("ext.so", code), package=None, cuda="10.0").outcome == "jit"
     linked = library("ext.so", code, needs=("libcublas.so.10.0",))
     verdict = verdict_on("A100", linked, package=None, cuda="10.0")
-    assert (verdict.verdict, verdict.evidence) == ("fails", "declared")
+    assert (verdict.outcome, verdict.evidence) == ("fails", "declared")
     assert verdict.sources
 
 
 def test_every_bundle_of_a_users_own_code_counts():
     assert (
-        verdict_on("V100", library("ext.so", ("70 80", "", 9), ("80", "", 1)), package=None).verdict
+        verdict_on("V100", library("ext.so", ("70 80", "", 9), ("80", "", 1)), package=None).outcome
         == "partial"
     )
 
 
 def test_a_new_cudnn_fails_a_gpu_that_the_framework_supports():
     main = library("libtorch_cuda.so", ("60 70 80", "", 9))
-    assert verdict_on("V100", main, cudnn="9.10.2").verdict == "works"
+    assert verdict_on("V100", main, cudnn="9.10.2").outcome == "works"
     assert verdict_on("V100", main, cudnn="9.11.0").cause == "gpu-too-old"
 
 
 def test_it_never_guesses_works():
-    build = find_build("torch-2.7.1-cu126-linux")
-    assert judge(build, find_gpu("GH200")).verdict == "unknown"
-    assert judge(build, find_gpu("GTX 980"), os="wsl").verdict == "unknown"
-    assert judge(build, find_gpu("A100"), os="windows").verdict == "fails"
-    assert verdict_on("A100", library("libtorch_cuda.so", needs=("libcudart.so.12",))).verdict == "unknown"
-    assert verdict_on("A100", library("libcudnn.so.9", ("80", "", 9))).verdict == "unknown"
-    assert judge(replace(build, backend="cpu"), find_gpu("A100")).cause == "cpu-build"
+    build = CATALOG.find_build("torch-2.7.1-cu126-linux")
+    assert judge_alone(build, GPUS.find("GH200")).outcome == "unknown"
+    assert judge_alone(build, GPUS.find("GTX 980"), os="wsl").outcome == "unknown"
+    assert judge_alone(build, GPUS.find("A100"), os="windows").outcome == "fails"
+    assert verdict_on("A100", library("libtorch_cuda.so", needs=("libcudart.so.12",))).outcome == "unknown"
+    assert verdict_on("A100", library("libcudnn.so.9", ("80", "", 9))).outcome == "unknown"
+    assert judge_alone(replace(build, backend="cpu"), GPUS.find("A100")).cause == "cpu-build"
 
 
 def test_directml_needs_windows_or_wsl():
-    build = find_build("tensorflow-directml-1.15.8-linux")
-    assert [judge(build, find_gpu("A4000"), os=os).verdict for os in ("wsl", "linux")] == ["works", "fails"]
+    build = CATALOG.find_build("tensorflow-directml-1.15.8-linux")
+    assert [judge_alone(build, GPUS.find("A4000"), os=os).outcome for os in ("wsl", "linux")] == [
+        "works",
+        "fails",
+    ]

@@ -4,7 +4,7 @@ import re
 import pytest
 from doctor.doctor_reports import REPORTS, answer_to
 
-from envgen.doctor import reading
+from envgen.doctor.log import reading
 
 TEXT = REPORTS["tf1-on-ampere"]["text"]
 NO_KERNEL = REPORTS["no-kernel-and-no-card"]["text"]

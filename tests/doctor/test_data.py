@@ -6,23 +6,24 @@ import pytest
 from doctor.doctor_reports import REPORTS, answer
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from known import CATALOG, target_of
 from packaging.requirements import Requirement
 
-from envgen.catalog.model import Cause
-from envgen.compat.target import parse_target
-from envgen.doctor import data
-from envgen.doctor.report import Report, _plain_start
-from envgen.doctor.signatures import load_signatures
+from envgen.doctor.log.normal_form import ReportText, _plain_start
+from envgen.model.rows import Cause
 
-MESSAGES = data.load("messages")["message"]
-RULES = [*data.load("facts")["rule"], *data.load("facts")["whose"]]
+DATA = CATALOG.diagnostics
+MESSAGES = DATA.messages
+
+
+def expanded(pattern):
+    return re.sub(r"(?<!\?P)<([a-z]+)>", lambda name: DATA.parts.get(name[1], name[0]), pattern)
+
+
 PATTERNS = [
-    *(
-        pattern
-        for rule in RULES
-        for pattern in data.expanded([*rule["match"], *rule.get("unless", ()), *rule.get("beside", ())])
-    ),
-    *(pattern for each in load_signatures() for pattern in (*each.match, *each.unless, *each.beside)),
+    expanded(pattern)
+    for row in (*DATA.fact_rules, *DATA.framework_rules, *DATA.signatures)
+    for pattern in (*row.match, *row.unless, *row.beside)
 ]
 
 
@@ -35,7 +36,7 @@ def test_both_languages_say_the_same_facts():
         assert fields(message["en"]) == fields(message["zh"]), key
 
 
-@pytest.mark.parametrize("signature", load_signatures(), ids=lambda signature: signature.id)
+@pytest.mark.parametrize("signature", DATA.signatures, ids=lambda signature: signature.id)
 def test_signature_is_complete(signature):
     assert signature.sources
     assert all(source.startswith("https://") for source in signature.sources)
@@ -43,13 +44,15 @@ def test_signature_is_complete(signature):
     assert signature.kind == "symptom" or len(signature.causes) in (1, 2)
     assert {signature.says, *signature.advice, signature.summary or "cause"} <= MESSAGES.keys()
     for pattern in signature.match:
-        assert fields(MESSAGES[signature.says]["en"]) <= {"pin", *re.compile(pattern).groupindex}, pattern
+        assert fields(MESSAGES[signature.says]["en"]) <= {"pin", *re.compile(expanded(pattern)).groupindex}, (
+            pattern
+        )
     assert signature.pin is None or Requirement(signature.pin).specifier
-    assert signature.target is None or parse_target(signature.target).framework == signature.framework
+    assert signature.target is None or target_of(signature.target).product.name == signature.framework
 
 
 def test_the_reports_cover_every_cause():
-    assert {report["cause"] for report in REPORTS.values()} == set(get_args(Cause))
+    assert {report["cause"] for report in REPORTS.values()} == set(get_args(Cause)) & MESSAGES.keys()
 
 
 def test_patterns_are_bounded_and_fit_the_flat_text():
@@ -66,7 +69,7 @@ def test_patterns_are_bounded_and_fit_the_flat_text():
 
 
 def test_the_shortcut_skips_no_match():
-    report = Report("\n".join(report["text"] for report in REPORTS.values()))
+    report = ReportText("\n".join(report["text"] for report in REPORTS.values()), DATA.parts)
     for pattern in PATTERNS:
         for match in re.finditer(pattern, report.flat, re.ASCII):
             assert match[0].startswith(_plain_start(pattern)), pattern

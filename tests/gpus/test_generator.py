@@ -1,6 +1,7 @@
 import json
 
-from envgen.catalog.gpu_table import Table, read_reviewed
+from envgen.catalog import Catalog
+from envgen.catalog.gpus.chips import Chips, GeneratedGpus
 from envgen.measure.gpus import main
 
 PCI_IDS = """#\tVersion: 2030.01.02
@@ -51,7 +52,7 @@ def test_files_in_the_wrong_order_are_refused(tmp_path, capsys):
 
 
 def test_a_product_added_to_the_reviewed_file_is_filed_under_its_model():
-    reviewed = read_reviewed()
-    reviewed["products"]["GeForce RTX 5080 SUPER"] = "GB203"
-    table = Table(reviewed, {"models": {}, "devices": {}})
+    reviewed = Catalog().reviewed_gpus
+    reviewed.products["GeForce RTX 5080 SUPER"] = "GB203"
+    table = Chips(reviewed, GeneratedGpus(1, (), {}, {}))
     assert table.models["5080"] == {"GeForce RTX 5080 SUPER": ["GB203"]}

@@ -1,13 +1,13 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from known import GPUS
 
-from envgen.catalog.gpu_mentions import mentions_in
-from envgen.catalog.gpus import all_gpus
+from envgen.catalog.gpus.mentions import mentions_in
 
 
 def gpus_in(text):
-    return tuple(dict.fromkeys(mention.gpu for mention in mentions_in(text) if mention.gpu))
+    return tuple(dict.fromkeys(mention.gpu for mention in mentions_in(text, GPUS) if mention.gpu))
 
 
 @pytest.mark.parametrize(
@@ -55,10 +55,10 @@ def test_plain_numbers_and_look_alikes_are_not_gpus(text):
 
 
 def test_an_ambiguous_name_is_a_mention_without_a_gpu():
-    assert list(mentions_in("on an RTX 4000 here")) == [("RTX 4000", 6, None)]
+    assert list(mentions_in("on an RTX 4000 here", GPUS)) == [("RTX 4000", 6, None)]
 
 
-@given(st.sampled_from([gpu for gpu in all_gpus() if gpu.capability >= (5, 0)]))
+@given(st.sampled_from([gpu for gpu in GPUS.all() if gpu.capability >= (5, 0)]))
 def test_a_name_in_a_log_never_gives_another_capability(gpu):
     found = gpus_in(f"Found device 0 with name: NVIDIA {gpu.name}, pci bus id: 0000:01:00.0")
     assert {other.capability for other in found} <= {gpu.capability}

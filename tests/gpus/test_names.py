@@ -1,11 +1,13 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from known import CATALOG, GPUS
 
-from envgen.catalog.gpu_table import load_table
-from envgen.catalog.gpus import NotNvidia, all_gpus, architecture_name, find_gpu, has_arm_host
+from envgen.catalog.gpus.chips import GeneratedGpus
+from envgen.catalog.gpus.lookup import NotNvidia
+from envgen.catalog.loading import load
 from envgen.errors import InputError
-from envgen.gpucode import Capability
+from envgen.model.gpu import Capability
 
 # Model-labelled. Names are parted by semicolons and line ends.
 NAMES = {
@@ -85,7 +87,7 @@ def each(text):
 def test_names_as_people_type_them(capability):
     def answer(name):
         try:
-            return str(find_gpu(name).capability)
+            return str(GPUS.find(name).capability)
         except InputError as error:
             return error.message
 
@@ -112,7 +114,7 @@ def test_names_as_people_type_them(capability):
 )
 def test_an_ambiguous_name_lists_its_candidates(name, among):
     with pytest.raises(InputError) as caught:
-        find_gpu(name)
+        GPUS.find(name)
     assert [candidate for candidate in among if candidate not in caught.value.message] == []
 
 
@@ -132,7 +134,7 @@ def test_an_ambiguous_name_lists_its_candidates(name, among):
 )
 def test_a_typo_gets_a_suggestion_and_no_guess(name, suggestion):
     with pytest.raises(InputError) as caught:
-        find_gpu(name)
+        GPUS.find(name)
     assert "Did you mean" in caught.value.hint
     assert suggestion in caught.value.hint
 
@@ -146,7 +148,7 @@ def test_a_typo_gets_a_suggestion_and_no_guess(name, suggestion):
 )
 def test_other_makers_are_out_of_scope(name):
     with pytest.raises(NotNvidia, match="out of envgen's scope"):
-        find_gpu(name)
+        GPUS.find(name)
 
 
 @pytest.mark.parametrize(
@@ -154,24 +156,24 @@ def test_other_makers_are_out_of_scope(name):
 )
 def test_what_names_no_gpu_is_refused(name):
     with pytest.raises(InputError):
-        find_gpu(name)
+        GPUS.find(name)
 
 
 def test_every_name_that_is_printed_can_be_typed_back():
-    assert [gpu for gpu in all_gpus() if find_gpu(gpu.name) != gpu] == []
+    assert [gpu for gpu in GPUS.all() if GPUS.find(gpu.name) != gpu] == []
 
 
 def test_every_pci_id_gives_a_name_that_can_be_typed_back():
-    for device in load_table().devices:
-        gpu = find_gpu(f"10de:{device}")
-        assert find_gpu(gpu.name) == gpu, device
+    for device in load(CATALOG.root / "gpus.json", GeneratedGpus).devices:
+        gpu = GPUS.find(f"10de:{device}")
+        assert GPUS.find(gpu.name) == gpu, device
 
 
 @given(
-    st.sampled_from(all_gpus()), st.sampled_from(" _-"), st.sampled_from([str.lower, str.upper, str.title])
+    st.sampled_from(GPUS.all()), st.sampled_from(" _-"), st.sampled_from([str.lower, str.upper, str.title])
 )
 def test_case_and_separators_do_not_matter(gpu, separator, case):
-    assert find_gpu(case(f"NVIDIA {gpu.name}").replace(" ", separator)) == gpu
+    assert GPUS.find(case(f"NVIDIA {gpu.name}").replace(" ", separator)) == gpu
 
 
 PIECES = [
@@ -197,18 +199,18 @@ PIECES = [
 @given(st.text(max_size=30) | st.lists(st.sampled_from(PIECES), max_size=6).map("".join))
 def test_any_text_gives_a_gpu_or_a_clear_refusal(text):
     try:
-        gpu = find_gpu(text)
+        gpu = GPUS.find(text)
     except InputError as error:
         assert error.hint
     else:
-        assert find_gpu(gpu.name) == gpu
+        assert GPUS.find(gpu.name) == gpu
 
 
 def test_architectures_and_arm_hosts():
-    assert architecture_name(Capability(8, 9)) == "Ada"
-    assert architecture_name(Capability(14, 0)) == "compute capability 14.0"
+    assert GPUS.architecture(Capability(8, 9)) == "Ada"
+    assert GPUS.architecture(Capability(14, 0)) == "compute capability 14.0"
     names = ["Jetson Orin", "GH200", "DGX Spark", "H200", "RTX 5090"]
-    assert [has_arm_host(find_gpu(name)) for name in names] == [True, True, True, False, False]
+    assert [bool(GPUS.find(name).processor) for name in names] == [True, True, True, False, False]
 
 
 def test_the_command(envgen):

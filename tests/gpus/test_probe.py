@@ -4,9 +4,10 @@ import os
 import sys
 
 import pytest
+from known import CATALOG
 
-from envgen import probe
 from envgen.errors import ExternalError, InputError
+from envgen.inputs.machine import nvidia_smi
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the stand-in is a script")
 
@@ -41,7 +42,7 @@ def answering(*gpus):
 
 
 def found(*names):
-    gpus, driver = probe.resolve_gpus(names)
+    gpus, driver = nvidia_smi.resolve_gpus(names, CATALOG)
     return [(gpu.name, str(gpu.capability)) for gpu in gpus], driver
 
 
@@ -79,7 +80,7 @@ def test_a_broken_driver_is_quoted(install):
 
 
 def test_a_hung_driver_is_given_up_on(install, monkeypatch):
-    monkeypatch.setattr(probe, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(nvidia_smi, "TIMEOUT_SECONDS", 0.2)
     install(f"#!{sys.executable}\nimport time\ntime.sleep(30)\n")
     with pytest.raises(ExternalError, match="no answer"):
         found("auto")

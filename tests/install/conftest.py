@@ -3,16 +3,18 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from known import CATALOG, GPUS
+from msgspec import structs
 from standins import sha256, wheel
 
 from envgen import Request
-from envgen.catalog.model import Recipe, VendorFile
-from envgen.lock.registries import Registries
-from envgen.lock.wishes import Wishes
-from envgen.pipeline import render_plan
-from envgen.planning import plan_for, query_for
-from envgen.probe import resolve_gpus
-from envgen.render.folder import write_folder
+from envgen.api.make import render_plan
+from envgen.model.build import Stack
+from envgen.model.requirement import Requirements
+from envgen.model.rows import Recipe, VendorFile
+from envgen.net.registries import Registries
+from envgen.outputs.folder import write_folder
+from envgen.plan.queries import plan_for, query_for
 
 
 @pytest.fixture
@@ -21,11 +23,14 @@ def small_folder(host, tmp_path):
     package = wheel("nvidia-tensorflow", "1.15.5+standin", files={"nvidia/cublas/lib/libcublas.so.11": ""})
     vendor = VendorFile(host.add(package), sha256(package[1]), ("gast==0.2.2", "tensorrt"))
     request = Request(gpus=["A4000"], framework="tf1")
-    plan = plan_for(query_for(request, Wishes(), resolve_gpus(request.gpus)[0]), Wishes())
+    query = query_for(request, CATALOG.host("linux", (GPUS.find("A4000"),)), Requirements(), CATALOG)
+    plan = plan_for(query, Requirements(), CATALOG)
     recipe = Recipe(pip=("nvidia-tensorflow",), files=(vendor,), omit=plan.build.recipe.omit)
-    plan = replace(plan, build=replace(plan.build, id="stand-in", recipe=recipe), python="2.7")
+    product = structs.replace(plan.build.product, caps=(), companions={})
+    stack = Stack((replace(plan.build, id="stand-in", recipe=recipe, product=product),), "2.7")
+    plan = replace(plan, verdict=replace(plan.verdict, stack=stack))
     folder = tmp_path / "a folder's name"
-    write_folder(folder, render_plan(request, plan, Wishes(), Registries()).files)
+    write_folder(folder, render_plan(plan, Registries(), CATALOG).files)
     assert host.requests == [], "a recorded file needs no look-up"
     return folder
 

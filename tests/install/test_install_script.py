@@ -10,7 +10,7 @@ import time
 import pytest
 from standins import Host
 
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
 
 pytestmark = pytest.mark.network
 IMPORTS = "import gast, numpy, sys; assert sys.version_info[:2] == (2, 7)"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from standins import sha256, wheel
 
-from envgen.evidence import read_record
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
+from envgen.formats.record import read_record
 
 pytestmark = pytest.mark.network
 

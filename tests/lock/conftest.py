@@ -1,7 +1,7 @@
 import pytest
 from standins import stock_tf1
 
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
 
 
 @pytest.fixture

@@ -5,17 +5,17 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from packaging.requirements import Requirement
+from known import CATALOG
 from packaging.version import Version
 
-from envgen.catalog.builds import find_build
-from envgen.catalog.model import Recipe
-from envgen.lock.finder import Finder, Preferences, Sources
-from envgen.lock.interpreter import Interpreter
-from envgen.lock.metadata import MetadataStore
-from envgen.lock.needs import Need, Question
-from envgen.lock.pip_solver import solve_pip
-from envgen.lock.registries import Registries
+from envgen.lock.pip.conflict import PipTask
+from envgen.lock.pip.finder import Finder, Preferences, Repositories
+from envgen.lock.pip.interpreter import Interpreter
+from envgen.lock.pip.resolver import solve_pip
+from envgen.model.requirement import Source, pip_requirement
+from envgen.model.rows import Recipe
+from envgen.net.metadata import MetadataStore
+from envgen.net.registries import Registries
 
 UV_PLATFORMS = {"linux-64": "x86_64-manylinux_2_28", "win-64": "x86_64-pc-windows-msvc"}
 
@@ -32,11 +32,11 @@ UV_PLATFORMS = {"linux-64": "x86_64-manylinux_2_28", "win-64": "x86_64-pc-window
     ],
 )
 def test_the_same_versions_as_uv(python, platform, lines, tool):
-    registries, interpreter = Registries(), Interpreter(python, platform)
-    build = replace(find_build("torch-2.7.1-cu126-linux"), recipe=Recipe())
-    question = Question(build, tuple(Need.of(Requirement(line), "test") for line in lines))
-    finder = Finder(Sources(registries.index), interpreter, Preferences())
-    picks = solve_pip(question, finder, MetadataStore(registries.http), interpreter)
+    registries, interpreter = Registries(), Interpreter(python, CATALOG.platform_of(platform))
+    build = replace(CATALOG.find_build("torch-2.7.1-cu126-linux"), recipe=Recipe())
+    task = PipTask(build, [pip_requirement(line, Source()) for line in lines])
+    finder = Finder(Repositories(registries.index), interpreter, Preferences())
+    picks = solve_pip(task, finder, MetadataStore(registries.http), interpreter)
     # envgen prefers an older wheel to a newer sdist, so uv may take sdists only where envgen had to.
     sdists = [f"--no-binary={pick.name}" for pick in picks if not pick.release.file.is_wheel]
     target = [f"--python-version={python}", f"--python-platform={UV_PLATFORMS[platform]}"]

@@ -5,11 +5,11 @@ import ssl
 import subprocess
 
 import pytest
+from known import CATALOG
 from standins import Host, sha256, stock_tf1, wheel
 
-from envgen.catalog.builds import find_build
-from envgen.lock.settings import Network, with_user_settings
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
+from envgen.net.settings import Network, with_user_settings
 
 TORCH = "torch-1.13.1-cu116-linux"
 
@@ -22,7 +22,7 @@ def vendor():
 
 def make_torch(envgen, host, vendor, folder, *flags):
     stock_tf1(host)
-    (index,) = find_build(TORCH).recipe.indexes
+    (index,) = CATALOG.find_build(TORCH).recipe.indexes
     mirror = f"{index.url}={vendor.url}/simple"
     files = f"https://download.pytorch.org/files={vendor.url}/files"
     arguments = ["--gpu", "A4000", "--build", TORCH, "--mirror", mirror, "--mirror", files, "-o", folder]
@@ -52,7 +52,7 @@ def test_a_dead_vendor_is_named_and_another_build_offered(envgen, host, vendor, 
 
 def test_paddle_for_windows_from_a_page_of_links_with_no_hashes(envgen, host, vendor, tmp_path):
     asked = ["--gpu", "sm_86", "--framework", "paddle==2.2.0", "--os", "windows", "--python", "3.7"]
-    recipe = find_build(envgen("make", *asked, "--dry-run", "--json").json["build"]).recipe
+    recipe = CATALOG.find_build(envgen("make", *asked, "--dry-run", "--json").json["build"]).recipe
     stock_tf1(host)
     for spec in recipe.conda:
         name, _, version = spec.partition(" ")

@@ -8,8 +8,8 @@ import requests
 from standins import sha256, stock_tf1
 
 from envgen.errors import InputError
-from envgen.lock.http import Http
-from envgen.lock.image import manifest_url, pinned
+from envgen.net.http import Http
+from envgen.net.image import manifest_url, pin_image
 
 OCI = "application/vnd.oci.image"
 
@@ -50,7 +50,7 @@ def test_the_digest_comes_from_a_real_registry(registry, envgen, host, tmp_path)
     assert envgen("make", *asked, *host.flags, "--base", image, "--pin-base").status == 0
     assert f"ARG BASE={image}@{digest}\n" in (tmp_path / "out/Dockerfile").read_text()
     with pytest.raises(InputError, match="no image"):
-        pinned(f"{registry}/team/base:13", Http())
+        pin_image(f"{registry}/team/base:13", Http())
 
 
 def test_a_registry_that_wants_a_token(host):
@@ -58,12 +58,12 @@ def test_a_registry_that_wants_a_token(host):
     host.files |= {"/token": b'{"token": "granted"}', "/v2/base/manifests/latest": manifest}
     host.bearer = "granted"
     image = host.url.removeprefix("http://") + "/base"
-    assert pinned(image, Http()) == f"{image}@sha256:{sha256(manifest)}"
+    assert pin_image(image, Http()) == f"{image}@sha256:{sha256(manifest)}"
 
 
 def test_a_given_digest_needs_no_look_up():
     image = f"debian@sha256:{'0' * 64}"
-    assert pinned(image, Http(offline=True)) == image
+    assert pin_image(image, Http(offline=True)) == image
 
 
 @pytest.mark.parametrize(

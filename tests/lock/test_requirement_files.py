@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envgen.errors import InputError
-from envgen.lock.requirement_line import parse_conda_line, parse_pip_line
-from envgen.lock.requirements import read_requirements
-from envgen.lock.wishes import Origin
+from envgen.inputs.requirements.line import parse_conda_line, parse_pip_line
+from envgen.inputs.requirements.requirements_file import read_requirements
+from envgen.model.requirement import Source
 
 TEXT = "# 依赖\nNumPy == 1.18.5  # pinned\n\n  requests[socks] >=2 ; python_version >= '3'\ntqdm\\\n  <5\n"
 EXPECTED = ["NumPy==1.18.5", 'requests[socks]>=2; python_version >= "3"', "tqdm<5"]
@@ -16,27 +16,27 @@ def read(tmp_path, text, name="requirements.txt"):
     return read_requirements(tmp_path / name)
 
 
-def written(wishes):
-    return [str(wish.requirement) for wish in wishes]
+def written(found):
+    return [str(one) for one in found]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gbk"]
 )
-def test_encodings_and_line_ends_give_the_same_wishes(tmp_path, encoding, ending):
+def test_encodings_and_line_ends_give_the_same_found(tmp_path, encoding, ending):
     (tmp_path / "r.txt").write_bytes(TEXT.replace("\n", ending).encode(encoding))
-    wishes = read_requirements(tmp_path / "r.txt")
-    assert written(wishes.pip) == EXPECTED
-    assert [wish.origin.line for wish in wishes.pip] == [2, 4, 5]
+    found = read_requirements(tmp_path / "r.txt")
+    assert written(found.pip) == EXPECTED
+    assert [one.source.line for one in found.pip] == [2, 4, 5]
 
 
 def test_includes_are_relative_to_their_file_and_constraints_stay_apart(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/base.txt").write_text("six\n--constraint=../caps.txt\n")
     (tmp_path / "caps.txt").write_text("six<2\n")
-    wishes = read(tmp_path, "-r sub\\base.txt\n-rsub/base.txt\n")
-    assert (written(wishes.pip), written(wishes.constraints), wishes.problems) == (["six"], ["six<2"], [])
+    found = read(tmp_path, "-r sub\\base.txt\n-rsub/base.txt\n")
+    assert (written(found.pip), written(found.limits), found.problems) == (["six"], ["six<2"], [])
 
 
 @pytest.mark.parametrize(
@@ -52,39 +52,39 @@ def test_includes_are_relative_to_their_file_and_constraints_stay_apart(tmp_path
 )
 def test_a_bad_line_is_named_with_advice(tmp_path, line, advice):
     (problem,) = read(tmp_path, f"six\n{line}\n").problems
-    assert problem.origin.line == 2
+    assert problem.source.line == 2
     assert advice in problem.advice
 
 
 def test_hashes_freezes_and_conda_listings(tmp_path):
-    wishes = read(
+    found = read(
         tmp_path,
         f"six==1.16.0 \\\n    --hash=sha256:{'a' * 64} \\\n    --hash=sha256:{'B' * 64}\n"
         "idna @ file:///tmp/build/80754af9/idna_1593446292537/work\n"
         "scipy=1.5.2=py37h0b6359f_0\ntqdm=4.62.3=pypi_0\n",
     )
-    assert written(wishes.pip) == ["six==1.16.0", "idna", "tqdm==4.62.3"]
-    assert wishes.pip[0].hashes == {"a" * 64, "b" * 64}
-    assert [(wish.spec, wish.exported) for wish in wishes.conda] == [("scipy ==1.5.2", True)]
+    assert written(found.pip) == ["six==1.16.0", "idna", "tqdm==4.62.3"]
+    assert found.pip[0].hashes == {"a" * 64, "b" * 64}
+    assert [(str(one), one.exported) for one in found.conda] == [("scipy ==1.5.2", True)]
 
 
 def test_checkouts_and_paths_are_told_from_releases(tmp_path):
-    wishes = read(tmp_path, "-e .\ngit+https://example.org/a.git#egg=a\nb @ git+https://example.org/b\n./c\n")
-    assert [(source.name, source.editable) for source in wishes.sources] == [
+    found = read(tmp_path, "-e .\ngit+https://example.org/a.git#egg=a\nb @ git+https://example.org/b\n./c\n")
+    assert [(source.name or None, source.editable) for source in found.checkouts] == [
         (None, True), ("a", False), ("b", False), (None, False),
     ]  # fmt: skip
 
 
 def test_an_environment_file_keeps_versions_as_text_and_drops_builds(tmp_path):
-    wishes = read(
+    found = read(
         tmp_path,
         "name: x\nchannels: [defaults]\nDependencies:\n\t- python=3.10\n"
         "\t- pytorch::pytorch=1.11.0=py3.8_cuda11.3_0\n"
         "\t- NumPy >= 1.2, <2\n\t- pip:\n\t\t- six==1.16.0\nprefix: C:\\envs\\x\n",
         "environment.yml",
     )
-    assert [wish.spec for wish in wishes.conda] == ["python 3.10.*", "pytorch ==1.11.0", "numpy >=1.2,<2"]
-    assert [(str(wish.requirement), wish.origin.line) for wish in wishes.pip] == [("six==1.16.0", 8)]
+    assert [str(one) for one in found.conda] == ["python 3.10.*", "pytorch ==1.11.0", "numpy >=1.2,<2"]
+    assert [(str(one), one.source.line) for one in found.pip] == [("six==1.16.0", 8)]
 
 
 @pytest.mark.parametrize(
@@ -106,12 +106,12 @@ def test_unusable_files_are_refused(tmp_path, name, content, message):
 
 def test_aliases_are_never_expanded(tmp_path):
     levels = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(15))
-    wishes = read(tmp_path, f"a0: &a0 [x]\n{levels}dependencies: *a15\n", "e.yml")
-    assert len(wishes.problems) == 9
+    found = read(tmp_path, f"a0: &a0 [x]\n{levels}dependencies: *a15\n", "e.yml")
+    assert len(found.problems) == 9
 
 
 @given(st.text(st.sampled_from(list("ab1.-_=<>!~@[]();:,/\\'\" #*+|$\n＝")), max_size=30))
 def test_any_line_is_understood_or_named(text):
     for parse in (parse_pip_line, parse_conda_line):
-        wishes = parse(text, Origin("x"))
-        assert len(wishes.pip) + len(wishes.conda) + len(wishes.sources) + len(wishes.problems) == 1
+        found = parse(text, Source("x"))
+        assert len(found.pip) + len(found.conda) + len(found.checkouts) + len(found.problems) == 1

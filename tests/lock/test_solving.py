@@ -1,7 +1,7 @@
 import pytest
 from standins import sdist, wheel
 
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
 
 
 def test_caps_and_the_stacks_pins_hold(locked, host):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import envgen as api
-from envgen.render import folder as folder_module
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
+from envgen.outputs import folder as folder_module
 
 HEADLINE = ["make", "--gpu", "A4000", "--framework", "tf1"]
 OTHER = ["make", "--gpu", "T4", "--framework", "tf1", "--offline"]

@@ -3,14 +3,13 @@
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 import yaml
+from known import CATALOG, FRAMEWORKS
 
-from envgen.catalog.model import Framework
-from envgen.render.engine import render
-from envgen.render.files import check_script
+from envgen.outputs.engine import render
+from envgen.outputs.folder_files import check_script
 
 
 def accepted(*command):
@@ -26,14 +25,14 @@ def test_shellcheck_and_hadolint(envgen, tmp_path, tool, target):
     assert "pip" in yaml.safe_load((tmp_path / "environment.yml").read_text())["dependencies"]
 
 
-@pytest.mark.parametrize("framework", get_args(Framework))
+@pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_each_check_script_has_no_undefined_names(tmp_path, tool, framework):
-    (tmp_path / "check_gpu.py").write_text(check_script(framework, "cuda", None))
+    (tmp_path / "check_gpu.py").write_text(check_script(CATALOG.products[framework], "cuda", None))
     accepted(tool("ruff"), "check", "--isolated", "--select=F,E9", "--ignore=F401", tmp_path / "check_gpu.py")
 
 
 def test_the_check_fails_plainly_with_no_gpu(tmp_path):
-    (tmp_path / "check_gpu.py").write_text(check_script("torch", "cuda", None))
+    (tmp_path / "check_gpu.py").write_text(check_script(CATALOG.products["torch"], "cuda", None))
     done = subprocess.run(
         [sys.executable, tmp_path / "check_gpu.py"],
         env={"CUDA_VISIBLE_DEVICES": ""},

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from binaries.samples import bundle, conda_package, dll, elf, wheel
+from known import CATALOG
 
 from envgen.measure.__main__ import main
 
@@ -88,15 +90,16 @@ def registry(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple/")
         monkeypatch.setenv("ENVGEN_CONDA_CHANNEL", f"{server.url}/conda-forge")
-        monkeypatch.setattr("envgen.lock.index.PAGE_LIFETIME", -1)
+        monkeypatch.setattr("envgen.net.index.PAGE_LIFETIME", -1)
         yield server
         server.shutdown()
 
 
 @pytest.fixture
 def measure(tmp_path, registry):
-    def run(scope="[[torch]]\npackages = ['torch']", status=0, name="torch"):
+    def run(scope="[[libraries.torch]]\npackages = ['torch']", status=0, name="torch"):
         (tmp_path / "measure.toml").write_text(f"format = 1\n{scope}", "utf-8")
+        shutil.copy(CATALOG.root / "platforms.toml", tmp_path)
         registry.downloads.clear()
         assert main(["builds", "--matrices", str(tmp_path)]) == status
         path = tmp_path / "measured" / f"{name}.json"
@@ -166,7 +169,7 @@ def test_a_cpu_wheel_is_marked_and_needs_no_download(registry, measure, ranges):
         "torch", "2.0.0", {"torch/version.py": "cuda = None", "c10.dll": dll()}, "cp311-cp311-win_amd64"
     )
     [record] = measure()
-    assert (record["os"], record["cpu_only"], record["cuda"]) == ("windows", True, None)
+    assert (record["platform"], record["cpu_only"], record["cuda"]) == ("windows", True, None)
     assert len(registry.downloads) == (0 if ranges else 1)
 
 
@@ -187,10 +190,9 @@ def test_libraries_are_sampled_by_what_builds_pin(registry, measure):
         registry.add_wheel(
             "blas", version, {"libcublas.so.12": elf(bundle("80"))}, "py3-none-manylinux1_x86_64"
         )
-    blas = (
-        "[[blas]]\npackages = ['blas']\nline = 'version'\nsample = 'pinned'\nvia = 'kit'\nalso = ['12.0.1']"
-    )
-    records = measure(f"{blas}\n[[torch]]\npackages = ['torch']", name="blas")
+    blas = "[[libraries.blas]]\npackages = ['blas']\nline = 'version'\n"
+    blas += "sample = 'pinned'\nvia = 'kit'\nalso = ['12.0.1']"
+    records = measure(f"{blas}\n[[libraries.torch]]\npackages = ['torch']", name="blas")
     assert list(coverage(records)) == ["12.0.1", "12.1.3", "12.3.0", "12.9.1"]
 
 
@@ -205,7 +207,7 @@ def test_conda_builds_are_told_apart_by_their_cuda(registry, measure):
         registry.add_conda(
             "1.9.1", build, [f"cudatoolkit >={cuda},<12", f"python >={python},<4", "__glibc >=2.17"]
         )
-    scope = "[[torch]]\npackages = ['pytorch']\nsource = 'conda-forge'"
+    scope = "[[libraries.torch]]\npackages = ['pytorch']\nsource = 'conda-forge'"
     records = measure(scope)
     assert [(record["cuda"], record["releases"][0]["builds"]) for record in records] == [
         ("11.1", {"3.9": "cuda111py39_0"}),
@@ -218,5 +220,5 @@ def test_conda_builds_are_told_apart_by_their_cuda(registry, measure):
     "setting", ["sample = 'some'", "colour = 1", "versions = 'new'", "only = '('", "also = '1'", "["]
 )
 def test_a_mistake_in_the_scope_is_named(measure, capsys, setting):
-    measure(f"[[torch]]\npackages = ['torch']\n{setting}", status=2)
+    measure(f"[[libraries.torch]]\npackages = ['torch']\n{setting}", status=2)
     assert "measure.toml" in capsys.readouterr().err

@@ -1,10 +1,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from known import CATALOG
 
-from envgen.project.declaration import Declared, Weight
-from envgen.project.packages import overlap
-from envgen.project.prose import read_page
+from envgen.inputs.project.declared.declaration import Declared, Weight
+from envgen.inputs.project.declared.prose import read_page
+from envgen.model.versions import overlap
 
 TF = {"train.py": "import tensorflow as tf\ntf.nn.relu(1)"}
 TORCH = {"train.py": "import torch\ntorch.zeros(1)"}
@@ -224,6 +225,6 @@ WORDS = [
     )
 )
 def test_any_page_gives_valid_specifiers(text):
-    declared = Declared()
+    declared = Declared(CATALOG.packages)
     read_page("README.md", text, Weight.README, declared)
     assert all(isinstance(overlap(item.specifier, ">=0"), bool) for item in declared.items)

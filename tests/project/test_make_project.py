@@ -10,9 +10,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standins import stock_tf1
 
-from envgen.lock.registries import Registries
-from envgen.project.archives import archive_checkouts
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
+from envgen.lock.checkouts.archiving import archive_checkouts
+from envgen.net.registries import Registries
 
 TF1 = "import tensorflow as tf\ntf.Session()\n"
 TORCH = "import torch\ntorch.zeros(1)\n"

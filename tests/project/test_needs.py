@@ -3,9 +3,10 @@ import os
 import sys
 
 import pytest
+from known import CATALOG
 
-from envgen.project import knowledge, tree
-from envgen.project.needs import read_needs
+from envgen.inputs.project import tree
+from envgen.inputs.project.needs import read_needs
 
 TF1 = "import tensorflow as tf\ntf.Session()\n"
 TORCH = "import torch\ntorch.zeros(1), torch.ones(1)\n"
@@ -233,7 +234,7 @@ def test_notebooks_date_a_project_that_has_no_scripts(project, commit):
     folder = project({"tool.py": "import os"})
     commit(folder, "2019-05-01")
     commit(project({"a.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": TF1}]})}), "2021-03-02")
-    assert str(read_needs(folder).last_change) == "2021-03-02"
+    assert str(read_needs(folder, CATALOG).last_change) == "2021-03-02"
 
 
 def test_the_date_is_that_of_the_last_change_to_code(project, commit):
@@ -241,14 +242,14 @@ def test_the_date_is_that_of_the_last_change_to_code(project, commit):
     commit(folder, "2019-05-01")
     commit(project({"b.py": ""}), "2020-04-16")
     commit(project({"README.md": "News"}), "2025-01-01")
-    assert str(read_needs(folder).last_change) == "2020-04-16"
+    assert str(read_needs(folder, CATALOG).last_change) == "2020-04-16"
 
 
 def test_without_git_the_date_is_that_of_the_files(project):
     folder = project({"a.py": TF1, ".git/HEAD": "damaged"})
-    assert read_needs(folder).last_change is None
+    assert read_needs(folder, CATALOG).last_change is None
     os.utime(folder / "a.py", (1_600_000_000, 1_600_000_000))
-    assert str(read_needs(folder).last_change) == "2020-09-13"
+    assert str(read_needs(folder, CATALOG).last_change) == "2020-09-13"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
@@ -297,6 +298,7 @@ def test_the_text_report(project, envgen):
 
 
 def test_every_ceiling_has_a_source_and_a_known_package():
-    for row in (row for rows in knowledge.table("ceilings").values() for row in rows):
-        assert row["source"].startswith(("Measured", "https://"))
-        assert row["package"] == "python" or knowledge.is_known(row["package"])
+    facts = CATALOG.packages
+    for row in (*facts.changes.removed, *facts.changes.added, *facts.changes.pinned):
+        assert row.source
+        assert row.package == "python" or facts.is_known(row.package)

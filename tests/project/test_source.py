@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envgen.project import dialect
-from envgen.project.notebook import read_notebook
-from envgen.project.source import Source
+from envgen.inputs.project.code import dialect
+from envgen.inputs.project.code.notebook import read_notebook
+from envgen.inputs.project.code.python_file import PythonFile
 
 STANDARD = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))[::4]
 
@@ -22,7 +22,7 @@ def test_imports_are_those_that_ast_finds_in_the_standard_library():
                 expected |= {(alias.name, node.lineno) for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 expected.add(("." * node.level + (node.module or ""), node.lineno))
-        assert {(item.module, item.line) for item in Source(text).imports} == expected, path
+        assert {(item.module, item.line) for item in PythonFile(text).imports} == expected, path
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_imports_are_those_that_ast_finds_in_the_standard_library():
     ],
 )
 def test_when_an_import_runs(code, when):
-    assert [item.when for item in Source(code).imports if item.module == "x"] == [when]
+    assert [item.when for item in PythonFile(code).imports if item.module == "x"] == [when]
 
 
 @pytest.mark.parametrize(
@@ -58,12 +58,12 @@ def test_when_an_import_runs(code, when):
     ],
 )
 def test_aliases_are_undone(code, name):
-    assert list(Source(code).uses({"tensorflow"}))[-1][0] == name
+    assert list(PythonFile(code).uses({"tensorflow"}))[-1][0] == name
 
 
 def test_words_in_strings_and_comments_are_no_uses():
     code = "import paddle\n'''\nimport paddle.fluid\n'''\nx = \"paddle.fluid\"  # paddle.fluid\n"
-    assert list(Source(code).uses({"paddle"})) == [("paddle", 1)]
+    assert list(PythonFile(code).uses({"paddle"})) == [("paddle", 1)]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_words_in_strings_and_comments_are_no_uses():
      "d.iteritems()", "isinstance(a, basestring)", "import cPickle"],
 )  # fmt: skip
 def test_python2(code):
-    assert len(list(dialect.python2_signs(Source(code)))) == 1
+    assert len(list(dialect.python2_signs(PythonFile(code)))) == 1
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_python2(code):
      "try: f()\nexcept (A, B): pass", "def unicode(a): pass\nunicode(1)"],
 )  # fmt: skip
 def test_not_python2(code):
-    assert not list(dialect.python2_signs(Source(code)))
+    assert not list(dialect.python2_signs(PythonFile(code)))
 
 
 def test_a_notebook_keeps_the_line_numbers_of_its_file():
@@ -93,7 +93,7 @@ def test_a_notebook_keeps_the_line_numbers_of_its_file():
     ]
     text = json.dumps({"cells": cells}, indent=1)
     notebook = read_notebook(text)
-    (found,) = Source("\n".join(notebook.lines)).imports
+    (found,) = PythonFile("\n".join(notebook.lines)).imports
     assert found.module == "real"
     assert "import real" in text.split("\n")[notebook.numbers[found.line - 1] - 1]
     assert [command for command, _ in notebook.commands][1:] == ["import shell", "pip install x"]
@@ -117,7 +117,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from([*PIECES, "\n", "\n", " ", "\t", "print x", "\f"])).map("".join))
 def test_any_text_keeps_its_lines(text):
-    source = Source(text)
+    source = PythonFile(text)
     assert source.code.count("\n") == text.count("\n")
     lines = [line for _, line in source.uses({"a"})] + [sign.line for sign in dialect.python2_signs(source)]
     assert all(source.when(line) in ("always", "lazy", "guarded") for line in lines)

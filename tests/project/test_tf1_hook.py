@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from envgen.resources import TEMPLATES
+from envgen.util.paths import TEMPLATES
 
 HOOK = TEMPLATES / "tf1_on_tf2"
 HParams = runpy.run_path(str(HOOK / "envgen_tf1/hparams.py"))["HParams"]

@@ -8,10 +8,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from known import SHIPPED
 
-from envgen import describe
-from envgen.evidence import Record, shipped_records
-from envgen.render.manifest import read_manifest
+from envgen.formats.manifest import read_manifest
+from envgen.formats.record import Record
+from envgen.formats.shipped import Shipped
 from envgen.report.ledger import shipped_ledger
 
 ROOT = Path(__file__).parents[2]
@@ -88,7 +89,7 @@ def test_a_gpu_record_holds_for_its_capability_alone(envgen, repository, tmp_pat
 
 def test_make_reports_the_level_of_its_own_lock_only(envgen, repository, monkeypatch):
     runs = [record(repository, "8.0"), record(None, "8.6"), record(repository, "9.0", "fail")]
-    monkeypatch.setattr(describe, "shipped_records", lambda: [Record.from_data(run, "test") for run in runs])
+    monkeypatch.setattr(Shipped, "records", lambda _: [Record.from_data(run, "test") for run in runs])
 
     def answer(*flags):
         return envgen("make", "--build", BUILD, *flags, "--dry-run", "--json").json
@@ -115,7 +116,7 @@ def test_a_page_with_no_marks_is_not_overwritten(envgen, tmp_path):
 
 
 def test_every_shipped_record_counts():
-    assert len(shipped_ledger().records) == len(shipped_records()) >= 15
+    assert len(shipped_ledger(SHIPPED).records) == len(SHIPPED.records()) >= 15
 
 
 def test_the_readme_is_fresh(envgen):

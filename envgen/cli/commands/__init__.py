@@ -1,1 +1,1 @@
-"""One module per command. Each defines `command`, and imports heavy code only inside it."""
+"""One module per command. Each defines `command`; only the one that runs is imported."""

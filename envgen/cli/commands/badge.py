@@ -3,8 +3,11 @@ from typing import Annotated
 
 from typer import Option
 
+from envgen.api.badge import badge
+from envgen.catalog import Catalog
 from envgen.cli import output
 from envgen.cli import report_flags as flags
+from envgen.util.files import write_text
 
 
 def command(
@@ -16,14 +19,12 @@ def command(
     as_json: output.JsonFlag = False,
 ) -> None:
     """Write a badge that counts installed and GPU-tested environments."""
-    from envgen.report.badge import Counts, badge_endpoint, badge_svg
-
     form = flags.pick_format(form, path, {".svg": "svg", ".json": "json", ".shields": "json"})
-    counts = Counts.of(flags.read_ledger(records))
-    text = badge_svg(counts) if form == "svg" else badge_endpoint(counts)
+    counts, text = badge(flags.read_ledger(records, Catalog()), form)
     if path:
-        flags.save(path, text)
-    if as_json:
-        output.print_json({"message": counts.message, **asdict(counts)})
-    else:
-        print(f"Wrote {path}: {counts.message}" if path else text.rstrip("\n"))
+        write_text(path, text)
+    output.show(
+        {"message": counts.message, **asdict(counts)},
+        f"Wrote {path}: {counts.message}" if path else text.rstrip("\n"),
+        as_json,
+    )

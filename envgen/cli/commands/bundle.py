@@ -1,10 +1,14 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
+from envgen.api.bundle import bundle
 from envgen.cli import network_flags as flags
 from envgen.cli import output
+from envgen.net.settings import Network
+from envgen.util import progress
 
 
 def command(
@@ -17,19 +21,10 @@ def command(
     as_json: output.JsonFlag = False,
 ) -> None:
     """Download every locked file into DIR/bundle, for a machine with no network."""
-    from envgen.bundle import bundle
-    from envgen.lock.registries import Registries
-    from envgen.lock.settings import Network
-
-    network = Network(
-        index_url=index_url,
-        conda_channel=conda_channel,
-        mirrors=tuple(mirrors or ()),
-        proxy=proxy,
-        ca_bundle=ca_bundle,
-    )
-    with output.showing_progress():
-        made = bundle(folder, Registries(network))
+    network = Network(index_url=index_url, conda_channel=conda_channel, mirrors=tuple(mirrors or ()))
+    network = replace(network, proxy=proxy, ca_bundle=ca_bundle)
+    with progress.showing():
+        made = bundle(folder, network)
     if as_json:
         output.print_json({"folder": str(made.folder), "files": made.files, "bytes": made.size})
     else:

@@ -1,13 +1,13 @@
 """`envgen check`: judge a combination that the user already has."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from envgen.api.check import check
+from envgen.catalog import Catalog
 from envgen.cli import output
-
-if TYPE_CHECKING:
-    from envgen.compat.check import Answer
+from envgen.model import Verdict
 
 
 def command(
@@ -33,55 +33,23 @@ def command(
     json: output.JsonFlag = False,
 ) -> int:
     """Say whether a framework release runs on a GPU, and why. It needs no network."""
-    from envgen.compat import inputs
-    from envgen.compat.check import check
-    from envgen.compat.target import parse_target
-    from envgen.compat.verdict import severity
-    from envgen.probe import resolve_gpus
-
-    target, system = parse_target(framework), inputs.parse_os(os)
-    cuda = None if cuda is None else inputs.parse_cuda(cuda)
-    cudnn = None if cudnn is None else inputs.parse_cudnn(cudnn)
-    gpus, found_driver = resolve_gpus(gpu)
-    driver = found_driver if driver is None else inputs.parse_driver(driver)
-    answers = [check(each, target, cuda, driver, system, cudnn) for each in gpus]
-    answer = max(answers, key=lambda answer: severity(answer.verdict.verdict))
-    alternatives: tuple[str, ...] = ()
-    if answer.verdict.verdict in ("jit", "partial", "fails"):
-        from envgen.catalog.builds import load_builds
-        from envgen.compat.choose import remedies
-        from envgen.compat.query import Query
-
-        query = Query(gpus, target.any_variant(), system, driver)
-        alternatives = remedies(query, load_builds(target.framework), answer.verdict.verdict)
-    if json:
-        output.print_json(_as_json(answer, alternatives))
-    else:
-        print("\n".join(_as_lines(answer, driver, alternatives)))
-    return 1 if answer.verdict.verdict == "fails" else 0
+    verdict, host, alternatives = check(gpu, framework, cuda, cudnn, driver, os, Catalog())
+    output.show(
+        _as_json(verdict, alternatives), "\n".join(_as_lines(verdict, host.driver, alternatives)), json
+    )
+    return 1 if verdict.outcome == "fails" else 0
 
 
-def _as_json(answer: "Answer", alternatives: tuple[str, ...]) -> dict[str, object]:
-    build, verdict = answer.build, answer.verdict
-    return {
-        "verdict": verdict.verdict,
-        "cause": verdict.cause,
-        "reasons": list(verdict.reasons),
-        "evidence": verdict.evidence,
-        "notes": list(verdict.notes),
-        "sources": list(filter(None, (build.basis, *verdict.sources))),
-        "package": build.package,
-        "version": build.version,
-        "cuda": build.cuda,
-        "min_driver": verdict.min_driver,
-        "alternatives": list(alternatives),
-    }
+def _as_json(verdict: Verdict, alternatives: list[str]) -> dict[str, object]:
+    about = {key: getattr(verdict.build, key) for key in ("package", "version", "cuda")}
+    sources = list(filter(None, (verdict.build.basis, *verdict.sources)))
+    return verdict.data | about | {"sources": sources, "alternatives": alternatives}
 
 
-def _as_lines(answer: "Answer", driver: str | None, alternatives: tuple[str, ...]) -> list[str]:
-    build, verdict = answer.build, answer.verdict
+def _as_lines(verdict: Verdict, driver: str | None, alternatives: list[str]) -> list[str]:
+    build = verdict.build
     cause = f" ({verdict.cause})" if verdict.cause not in (None, "unknown") else ""
-    lines = [f"{verdict.verdict}{cause}: {build.title}", *(f"  {reason}" for reason in verdict.reasons)]
+    lines = [f"{verdict.outcome}{cause}: {build.title}", *(f"  {reason}" for reason in verdict.reasons)]
     lines += [f"  Note: {note}" for note in verdict.notes]
     if verdict.runs and verdict.min_driver and not driver:
         lines.append(f"  It needs driver {verdict.min_driver} or newer.")

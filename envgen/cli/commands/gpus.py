@@ -1,11 +1,11 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from envgen.api.gpus import gpus
+from envgen.catalog import Catalog
 from envgen.cli.output import JsonFlag, print_json
-
-if TYPE_CHECKING:
-    from envgen.catalog.model import Gpu
+from envgen.model import Gpu
 
 
 def command(
@@ -16,38 +16,27 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a GPU's compute capability, or list every GPU that envgen knows."""
-    from envgen.catalog.gpus import all_gpus
-    from envgen.probe import resolve_gpus
-
-    if not name:
-        _list(all_gpus(), as_json)
-        return
-    gpus, driver = resolve_gpus([" ".join(name)])
+    found, driver = gpus(" ".join(name) if name else None, Catalog())
+    rows = list(map(_facts, found))
     if as_json:
-        print_json({**_facts(gpus[0]), "driver": driver, "gpus": [_facts(gpu) for gpu in gpus]})
+        print_json({**rows[0], "driver": driver, "gpus": rows} if name else {"gpus": rows})
         return
-    for facts in map(_facts, gpus):
-        print("{name}: compute capability {compute_capability} ({architecture})".format_map(facts))
-        if facts["arm_host"]:
+    for row in rows:
+        one, listed = (
+            "{name}: compute capability {compute_capability} ({architecture})",
+            "{compute_capability:>4}  {architecture:<9}  {name}",
+        )
+        print((one if name else listed).format_map(row))
+        if name and row["arm_host"]:
             print("It comes with an Arm processor, and envgen's builds are for x86-64.")
     if driver:
         print(f"Driver {driver}")
 
 
-def _facts(gpu: "Gpu") -> dict[str, object]:
-    from envgen.catalog.gpus import architecture_name, has_arm_host
-
+def _facts(gpu: Gpu) -> dict[str, object]:
     return {
         "name": gpu.name,
         "compute_capability": str(gpu.capability),
-        "architecture": architecture_name(gpu.capability),
-        "arm_host": has_arm_host(gpu),
+        "architecture": gpu.architecture,
+        "arm_host": gpu.processor == "aarch64",
     }
-
-
-def _list(gpus: "tuple[Gpu, ...]", as_json: bool) -> None:
-    if as_json:
-        print_json({"gpus": [_facts(gpu) for gpu in gpus]})
-        return
-    for gpu in gpus:
-        print("{compute_capability:>4}  {architecture:<9}  {name}".format_map(_facts(gpu)))

@@ -1,15 +1,20 @@
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from envgen.api.make import make, remake
+from envgen.api.result import Result
+from envgen.catalog import Catalog
 from envgen.cli import network_flags as flags
 from envgen.cli import output
 from envgen.errors import InputError
-from envgen.request import DEFAULT_BASE, Request, parse_date
-
-if TYPE_CHECKING:
-    from envgen.result import Result
+from envgen.inputs.flags import parse_date, parse_os
+from envgen.model import DEFAULT_BASE, Request
+from envgen.net.settings import Network
+from envgen.util import progress
+from envgen.util.quoting import quote
 
 
 def command(
@@ -76,9 +81,6 @@ def command(
     as_json: output.JsonFlag = False,
 ) -> None:
     """Choose a build for a GPU, lock it and write its folder."""
-    from envgen import pipeline
-    from envgen.lock.settings import Network
-
     request = Request(
         gpus=tuple(gpu or ()),
         framework=framework,
@@ -94,50 +96,35 @@ def command(
         pin_base=pin_base,
         jobs=jobs,
     )
-    network = Network(
-        offline=offline,
-        index_url=index_url,
-        conda_channel=conda_channel,
-        mirrors=tuple(mirrors or ()),
-        proxy=proxy,
-        ca_bundle=ca_bundle,
-    )
+    network = Network(index_url=index_url, conda_channel=conda_channel, mirrors=tuple(mirrors or ()))
+    network = replace(network, proxy=proxy, ca_bundle=ca_bundle, offline=offline)
+    catalog = Catalog()
     if mapped and not cluster:
         raise InputError("--map names the GPUs of a cluster.", "Pass --cluster FILE too.")
     if manifest and (cluster or request != Request()):
         raise InputError(
             "--from repeats a stored choice, so it takes no flag that chooses.", "Leave out one or the other."
         )
+    how: dict[str, Any] = {"force": force, "dry_run": dry_run, "network": network, "catalog": catalog}
     if cluster:
+        from envgen.api.make_cluster import make_cluster
         from envgen.cli.cluster_output import print_cluster
-        from envgen.fleet import make_cluster
 
-        with output.showing_progress():
-            served = make_cluster(
-                request, cluster, folder, mapped=mapped or (), force=force, dry_run=dry_run, network=network
-            )
+        with progress.showing():
+            served = make_cluster(request, cluster, folder, mapped=mapped or (), **how)
         print_cluster(served, as_json)
         return
-    with output.showing_progress():
-        if manifest:
-            result = pipeline.remake(manifest, folder, force=force, dry_run=dry_run, network=network)
-        else:
-            result = pipeline.make(request, folder, force=force, dry_run=dry_run, network=network)
+    with progress.showing():
+        result = remake(manifest, folder, **how) if manifest else make(request, folder, **how)
     if as_json:
         output.print_json(result.to_json())
     else:
-        _print(result)
+        _print(result, catalog)
 
 
-def _print(result: "Result") -> None:
-    from envgen.compat.query import quote
-
+def _print(result: Result, catalog: Catalog) -> None:
     print(result.summary)
     if result.folder:
-        runner, script = (
-            ("powershell -ExecutionPolicy Bypass -File", "install.ps1")
-            if result.os == "windows"
-            else ("sh", "install.sh")
-        )
+        platform = catalog.host(parse_os(result.os)).platform
         print(f"Wrote {result.folder}. Install it with:")
-        print(f"  {runner} {quote((result.folder / script).as_posix())}")
+        print(f"  {' '.join(platform.shell)} {quote((result.folder / platform.install_script).as_posix())}")

@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from envgen.api.needs import needs
+from envgen.catalog import Catalog
 from envgen.cli import output
 
 
@@ -11,11 +13,4 @@ def command(
     as_json: output.JsonFlag = False,
 ) -> None:
     """Say what a repository needs, without running any of it."""
-    from envgen.project import report
-    from envgen.project.needs import read_needs
-
-    needs = read_needs(folder)
-    if as_json:
-        output.print_json(report.as_data(needs))
-    else:
-        print(report.as_text(needs, folder))
+    output.show(*needs(folder, Catalog()), as_json)

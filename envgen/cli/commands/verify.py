@@ -1,13 +1,14 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from envgen.api.verify import verify
+from envgen.catalog import Catalog
 from envgen.cli import output
-from envgen.errors import InputError
-
-if TYPE_CHECKING:
-    from envgen.evidence import Record
+from envgen.formats.record import Record
+from envgen.util import progress
+from envgen.util.files import write_text
 
 
 def command(
@@ -26,21 +27,12 @@ def command(
     as_json: output.JsonFlag = False,
 ) -> None:
     """Install a folder, run its check and report the evidence level."""
-    from envgen.verify.run import verify_folder, verify_python
-
     if record_file:
         record_file.parent.mkdir(parents=True, exist_ok=True)
-    with output.showing_progress():
-        if python:
-            record = verify_python(python, framework, require_gpu)
-        elif folder:
-            record = verify_folder(folder, prefix, require_gpu)
-        else:
-            raise InputError(
-                "Nothing was named to verify.", "Give a folder that `make` wrote, or --python EXE."
-            )
+    with progress.showing():
+        record = verify(folder, prefix, python, framework, require_gpu, Catalog())
     if record_file:
-        record_file.write_text(record.text, "utf-8", newline="\n")
+        write_text(record_file, record.text)
     failures = "; ".join(f"{check.name}: {check.detail}" for check in record.checks if check.result == "fail")
     if as_json:
         failure = {"error": failures, "alternatives": []} if failures else {}
@@ -53,7 +45,7 @@ def command(
         raise Exit(1)
 
 
-def _meaning(record: "Record") -> str:
+def _meaning(record: Record) -> str:
     if record.failed:
         return "none; the check failed."
     if record.gpu and record.level:

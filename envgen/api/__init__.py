@@ -1,0 +1,1 @@
+"""One function for each command. They return results and print nothing."""

@@ -1,0 +1,134 @@
+"""`envgen make --cluster`: an inventory to one folder for each image."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from envgen.api.make import Rendered, preview, render_plan, with_other_flags
+from envgen.api.result import Result, result_of
+from envgen.catalog import Catalog
+from envgen.errors import EnvgenError, InputError, Refusal
+from envgen.formats.manifest import MANIFEST, text_digest
+from envgen.inputs.cluster.groups import group_nodes
+from envgen.inputs.cluster.inventory import read_inventory
+from envgen.inputs.cluster.slurm import SINFO
+from envgen.inputs.flags import parse_host
+from envgen.model import Query, Request
+from envgen.net.registries import Registries
+from envgen.net.settings import Network
+from envgen.outputs.folder import write_folder
+from envgen.outputs.folder_files import image_name
+from envgen.outputs.jobs import Image, cluster_files, is_unedited_cluster_file
+from envgen.plan.cluster.assignment import assign_images
+from envgen.plan.cluster.node_table import HEADINGS, NodeRow, doubts, node_rows, shortfalls
+from envgen.plan.cluster.scheduling import cluster_jobs
+from envgen.plan.queries import gather_requirements, plan_for, query_for
+from envgen.util import progress
+from envgen.util.text import read_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterResult:
+    images: tuple[Result, ...]
+    groups: tuple[NodeRow, ...]
+    warnings: tuple[str, ...]
+    folder: Path | None = None  # None in a dry run
+    files: tuple[str, ...] = ()  # relative to `folder`
+
+    def to_json(self) -> dict[str, object]:
+        unserved = dict.fromkeys(node for row in self.groups if row.lacks_image for node in row.nodes)
+        return {
+            "images": [image.to_json() for image in self.images],
+            "groups": [asdict(row) for row in self.groups],
+            "unserved": list(unserved),
+            "warnings": self.warnings,
+            "folder": self.folder and str(self.folder),
+            "files": self.files,
+        }
+
+
+def make_cluster(
+    request: Request,
+    cluster_file: Path | str,
+    output: Path | str | None = None,
+    *,
+    mapped: Sequence[str] = (),
+    force: bool = False,
+    dry_run: bool = False,
+    network: Network | None = None,
+    catalog: Catalog,
+) -> ClusterResult:
+    """Write the fewest images that serve the cluster, by default into `cluster-FRAMEWORK`.
+
+    `mapped` holds `WHAT=GPU` pairs, and `request.driver` stands for the drivers that the file lacks.
+    Nodes that get no image are reported; it is an error only if none gets one.
+    """
+    if request.gpus:
+        raise InputError("--cluster takes the GPUs from its file.", "Use --map WHAT=GPU in place of --gpu.")
+    if request.project:
+        raise InputError(
+            "--project chooses one build, and --cluster may need several.",
+            "Name each kind of GPU with --gpu, and add --jobs.",
+        )
+    request = with_other_flags(request, network)
+    requirements = gather_requirements(request)
+    query = query_for(
+        request, host := parse_host((), request.os, request.driver, catalog), requirements, catalog
+    )
+    if host.os != "linux":
+        raise InputError("A cluster's images are for Linux.", "Leave out --os.")
+    groups = group_nodes(read_inventory(Path(cluster_file), catalog.gpus), catalog, mapped, host.driver)
+    assignment = assign_images(groups, query, catalog)
+    rows = node_rows(assignment.placements)
+    if not assignment.images:
+        raise _nothing_served(rows, cluster_file)
+    plans = [plan_for(image, requirements, catalog) for image in assignment.images]
+    result = ClusterResult(images=(), groups=rows, warnings=(*shortfalls(rows), *doubts(rows)))
+    if dry_run:
+        return replace(result, images=tuple(preview(plan, catalog) for plan in plans))
+    registries, rendered = Registries(network), {}
+    for plan in plans:
+        progress.step(f"Locking {plan.build.id}")
+        jobs = cluster_jobs(assignment.groups_of(plan.query), groups)
+        rendered[plan.build.id] = render_plan(plan, registries, catalog, jobs)
+    return _write(result, query, rendered, Path(output or f"cluster-{query.target.product.name}"), force)
+
+
+def _write(
+    result: ClusterResult, query: Query, rendered: dict[str, Rendered], folder: Path, force: bool
+) -> ClusterResult:
+    images = [Image(name, image_name(each.manifest), query.host.platform) for name, each in rendered.items()]
+    files = cluster_files(
+        query.target.text, images, [HEADINGS, *(row.cells for row in result.groups)], result.warnings
+    )
+    ours = {}
+    for name in files:
+        with suppress(InputError):
+            if is_unedited_cluster_file(text := read_text(folder / name)):
+                ours[name] = text_digest(text)
+    files |= {f"{name}/{file}": text for name, each in rendered.items() for file, text in each.files.items()}
+    write_folder(folder, files, force, known=ours)
+    # They may hold records or an installed environment, so they stay.
+    leftovers = sorted({path.parent.name for path in folder.glob(f"*/{MANIFEST}")} - set(rendered))
+    return replace(
+        result,
+        images=tuple(
+            result_of(each.manifest.choice, each.manifest.lock, folder / name, tuple(each.files))
+            for name, each in rendered.items()
+        ),
+        warnings=(*result.warnings, *(f"No node uses {folder / name} any more." for name in leftovers)),
+        folder=folder,
+        files=tuple(sorted(files)),
+    )
+
+
+def _nothing_served(rows: Sequence[NodeRow], cluster_file: Path | str) -> EnvgenError:
+    reasons = "\n".join(shortfalls([replace(row, alternatives=()) for row in rows]))
+    if any(row.verdict in ("fails", "unsupported") for row in rows):
+        commands = dict.fromkeys(command for row in rows for command in row.alternatives)
+        return Refusal(f"No node of the cluster can be served.\n{reasons}", alternatives=commands)
+    return InputError(
+        f"{cluster_file} names no GPU that envgen can identify.\n{reasons}".strip(),
+        f"For Slurm, {SINFO} and `scontrol show nodes` list the GPUs; plain sinfo does not.",
+    )

@@ -1,0 +1,71 @@
+"""What `make` answers."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from envgen.formats.lockfile import Lock
+from envgen.formats.manifest import Choice
+from envgen.model import Plan
+from envgen.outputs.folder_files import CONDA_LOCK, EVIDENCE_MEANINGS, download_summary
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The fields are the keys of `envgen make --json`."""
+
+    build: str
+    framework: str
+    package: str
+    version: str
+    cuda: str | None
+    cudnn: str | None
+    python: str
+    os: str
+    min_driver: str | None
+    verdict: str
+    evidence: str
+    reasons: tuple[str, ...]
+    warnings: tuple[str, ...]
+    alternatives: tuple[str, ...]
+    lock_digest: str | None  # this and the next two are unknown until there is a lock
+    download_bytes: int | None
+    unknown_size: tuple[str, ...]  # files that `download_bytes` leaves out
+    folder: Path | None  # None in a dry run
+    files: tuple[str, ...]  # relative to `folder`
+    summary: str  # the lines that the command prints
+
+    def to_json(self) -> dict[str, object]:
+        return {**asdict(self), "folder": self.folder and str(self.folder)}
+
+
+def result_of(
+    choice: Choice,
+    lock: Lock | None,
+    folder: Path | None = None,
+    files: tuple[str, ...] = (),
+    plan: Plan | None = None,
+) -> Result:
+    if plan:  # the stored commands lack the flags that say where to write and fetch
+        choice = choice.model_copy(update={"alternatives": tuple(one.command() for one in plan.alternatives)})
+    if folder and CONDA_LOCK not in files:
+        left_out = f"{CONDA_LOCK} is left out: its addresses are not cached. Run without --offline to add it."
+        choice = choice.model_copy(update={"warnings": (*choice.warnings, left_out)})
+    shared = {name: value for name, value in choice if name in Result.__dataclass_fields__}
+    shared |= {"lock_digest": lock and lock.digest, "download_bytes": lock and lock.download_size}
+    unknown, summary = lock.files_of_unknown_size if lock else (), "\n".join(_summary(choice, lock))
+    return Result(**shared, unknown_size=unknown, folder=folder, files=files, summary=summary)
+
+
+def _summary(choice: Choice, lock: Lock | None) -> list[str]:
+    stack = f"{choice.package} {choice.version} on {choice.runtime}, Python {choice.python} ({choice.os})"
+    lines = [
+        f"{stack}: {choice.verdict}",
+        *(f"  {reason}" for reason in choice.reasons),
+        f"Driver:    {choice.driver_floor}",
+        *([f"Download:  {download_summary(lock)}"] if lock else []),
+        f"Evidence:  {choice.evidence} ({EVIDENCE_MEANINGS[choice.evidence]})",
+        *(f"Warning:   {warning}" for warning in choice.warnings),
+    ]
+    if choice.alternatives:
+        lines += ["Alternatives:", *(f"  {command}" for command in choice.alternatives)]
+    return lines

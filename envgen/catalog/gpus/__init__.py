@@ -1,0 +1,1 @@
+"""GPUs, by any name that people, drivers, schedulers or clouds give them."""

@@ -1,1 +1,0 @@
-"""Turn a cluster's node list into groups of GPUs, and cover them with the fewest builds."""

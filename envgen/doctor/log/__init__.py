@@ -1,0 +1,1 @@
+"""Read a pasted report into facts and known messages."""

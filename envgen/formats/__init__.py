@@ -1,0 +1,1 @@
+"""The files that users store, each with a format version."""

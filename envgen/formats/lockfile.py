@@ -1,0 +1,91 @@
+"""A lock: every file of an environment, by name and hash, with no registry's host."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from envgen.formats.stored import Line, Sha256, Stored, Url, Word
+
+
+class CondaFile(Stored):
+    name: Word
+    version: Word
+    subdir: Word
+    filename: Word
+    sha256: Sha256
+    md5: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+    size: int | None = None
+    license: Line | None = None
+    depends: tuple[Line, ...] = ()
+
+    def url(self, channel: str) -> str:
+        return f"{channel.rstrip('/')}/{self.subdir}/{self.filename}"
+
+
+class PipFile(Stored):
+    name: Word
+    version: Word
+    filename: Word
+    sha256: Sha256
+    size: int | None = None
+    license: Line | None = None
+    url: Url | None = None  # only for a file that PyPI does not have
+    dependencies: tuple[Word, ...] = ()
+    compiles: bool = False  # an sdist that holds C or C++ code
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+
+class Checkout(Stored):
+    """A git commit or a local folder. It has no hash, so it is installed last, with --no-deps."""
+
+    name: Word
+    url: Annotated[str, StringConstraints(pattern=r"^(https?|ssh|git)://\w[\w.:@/~%+-]*$")] | None = None
+    commit: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40,64}$")] | None = None
+    path: Line | None = None
+    subdirectory: Annotated[str, StringConstraints(pattern=r"^\w[\w. +-]*(/\w[\w. +-]*)*$")] | None = None
+    editable: bool = False
+    compiles: bool = False
+
+
+class Installer(Stored):
+    """The micromamba package that installs the conda half."""
+
+    package: CondaFile
+    executable: Annotated[str, StringConstraints(pattern=r"^(\w+/)+micromamba(\.exe)?$")]
+    executable_sha256: Sha256
+
+
+class Lock(Stored):
+    format: Literal[1]
+    platform: Word  # conda's subdir
+    min_glibc: Word | None = None
+    installer: Installer
+    conda: tuple[CondaFile, ...]  # in the order of installation
+    pip: tuple[PipFile, ...]
+    checkouts: tuple[Checkout, ...] = ()
+
+    @property
+    def files(self) -> tuple[CondaFile | PipFile, ...]:
+        return (*self.conda, *self.pip)
+
+    @property
+    def digest(self) -> str:
+        """Identify the lock by its file names and hashes alone; post_install.py computes the same."""
+        listing = "".join(sorted(f"{file.sha256}  {file.filename}\n" for file in self.files))
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    @property
+    def download_size(self) -> int:
+        """Bytes to download, leaving out `files_of_unknown_size`."""
+        return sum(file.size or 0 for file in (self.installer.package, *self.files))
+
+    @property
+    def files_of_unknown_size(self) -> tuple[str, ...]:
+        return tuple(file.filename for file in self.files if file.size is None)
+
+    def has(self, name: str) -> bool:
+        return any(file.name == name for file in self.files)

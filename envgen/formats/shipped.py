@@ -1,0 +1,46 @@
+"""The locks, installers and records that ship in `matrices/`."""
+
+import json
+from pathlib import Path
+
+from envgen.formats.lockfile import CondaFile, Installer, Lock
+from envgen.formats.record import Record, read_record
+from envgen.model import Build, Platform
+from envgen.model.versions import numbers
+
+DRIVER_STUB = "cuda-driver-dev_linux-64"
+
+
+class Shipped:
+    def __init__(self, matrices: Path) -> None:
+        self.locks, self.evidence = matrices / "locks", matrices / "evidence"
+        self.installers = matrices / "installers.json"
+
+    def lock_path(self, build: Build, python: str) -> Path:
+        return self.locks / f"{build.id}-py{python}.json"
+
+    def lock(self, build: Build, python: str) -> Lock | None:
+        return read_lock(path) if (path := self.lock_path(build, python)).exists() else None
+
+    def nearest_lock(self, build: Build, python: str) -> Lock | None:
+        """Give the lock whose versions a live solve should keep: this Python's, or else an older one's."""
+        older = sorted(
+            (one for one in build.pythons if numbers(one) <= numbers(python)), key=numbers, reverse=True
+        )
+        same_major = (other for other in (*older, *build.pythons) if other[0] == python[0])
+        return next(filter(None, (self.lock(build, other) for other in same_major)), None)
+
+    def installer(self, platform: Platform) -> Installer:
+        return Installer.from_data(
+            json.loads(self.installers.read_bytes()).get(platform.subdir), self.installers
+        )
+
+    def driver_stub(self) -> CondaFile:
+        return CondaFile.from_data(json.loads(self.installers.read_bytes())[DRIVER_STUB], self.installers)
+
+    def records(self) -> list[Record]:
+        return list(map(read_record, sorted(self.evidence.glob("*.json"))))
+
+
+def read_lock(path: Path) -> Lock:
+    return Lock.from_data(json.loads(path.read_bytes()), path)

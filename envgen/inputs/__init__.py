@@ -1,0 +1,1 @@
+"""Read facts from outside. Nothing here chooses."""

@@ -1,0 +1,1 @@
+"""Turn a cluster's node list into groups of nodes with the same GPUs."""

@@ -1,0 +1,134 @@
+"""Check the framework, driver, Python, CUDA, OS and date that a user names."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+
+from envgen.catalog import Catalog
+from envgen.errors import InputError
+from envgen.inputs.machine.nvidia_smi import resolve_gpus
+from envgen.model import Host, Target, canonical
+from envgen.model.rows import System
+from envgen.model.versions import meets
+
+MAX_LENGTH = 200
+_SYSTEMS: dict[System, str] = {
+    "wsl": r"wsl ?[12]?",
+    "windows": r"win(dows)?[ -]?(7|8|10|11|32|64)?",
+    "linux": r"linux(-64)?|(ubuntu|debian|centos|rhel|rocky|fedora)[ \d.-]*",
+}
+
+
+def tidy(text: str) -> str:
+    """Undo full-width characters, case, stray quotes and space."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"{text[:30]!r}... is too long.", f"The limit is {MAX_LENGTH} characters.")
+    return unicodedata.normalize("NFKC", text).replace("。", ".").strip().strip("\ufeff'\"").strip().lower()
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=1)
+    return f"Did you mean {close[0]}? " if close else ""
+
+
+def parse_driver(text: str) -> str:
+    """Read `535.104.05`, `535` or `R535`; also `31.0.15.3623`, as Windows' Device Manager shows 536.23."""
+    cleaned = tidy(text)
+    if match := re.fullmatch(r"[23]\d\.\d+\.1(\d)\.(\d{1,4})", cleaned, re.ASCII):
+        digits = match[1] + match[2].zfill(4)
+        cleaned = f"{digits[:3]}.{digits[3:]}"
+    if match := re.fullmatch(r"[rv]?([1-9]\d\d(?:\.\d{1,3}){0,2})(?:\.x+)?", cleaned, re.ASCII):
+        return match[1]
+    hint = "Give the `Driver Version` that nvidia-smi prints, such as 535.104.05."
+    if re.fullmatch(r"\d\d?\.\d", cleaned):
+        hint = f"That looks like a CUDA version. {hint}"
+    raise InputError(f"{text!r} is not an NVIDIA driver version.", hint)
+
+
+def parse_python(text: str) -> str:
+    """Read `3.8`, `3.8.10`, `py38` or `python3.8` as `3.8`."""
+    match = re.fullmatch(r"(?:python|py|cp)?[ =]*([23])\.?(\d\d?)(?:\.(?:\d+|[x*]))?", tidy(text), re.ASCII)
+    if match is None:
+        raise InputError(
+            f"{text!r} is not a Python version.", "Give a major and a minor version, such as 3.8."
+        )
+    return f"{match[1]}.{int(match[2])}"
+
+
+def parse_cuda(text: str) -> str:
+    """Read `11.8`, `11.8.89` or `cu118` as `11.8`, and `12` or `12.x` as `12`."""
+    cleaned = re.sub(r"^(cuda|cu|v)[ -]?", "", tidy(text))
+    if match := re.fullmatch(r"([5-9]|[12]\d)(?:\.?x)?", cleaned, re.ASCII):
+        return match[1]
+    if match := re.fullmatch(r"([5-9]|[12]\d)(?:\.(\d)(?:\.\d+)*|(\d))", cleaned, re.ASCII):
+        return f"{match[1]}.{match[2] or match[3]}"
+    raise InputError(
+        f"{text!r} is not a CUDA version.", "Give the version that the build uses, such as 11.8."
+    )
+
+
+def parse_cudnn(text: str) -> str:
+    match = re.fullmatch(r"v?([1-9]\d?(?:\.\d+){0,3})", tidy(text), re.ASCII)
+    if match is None:
+        raise InputError(f"{text!r} is not a cuDNN version.", "Give one such as 8.9.")
+    return match[1]
+
+
+def parse_os(text: str) -> System:
+    cleaned = tidy(text)
+    for system, pattern in _SYSTEMS.items():
+        if re.fullmatch(pattern, cleaned):
+            return system
+    mac = re.match("mac|osx|darwin", cleaned)
+    lead = "No current CUDA runs on macOS. " if mac else suggestion(cleaned, _SYSTEMS)
+    raise InputError(f"{text!r} is not a system that envgen knows.", f"{lead}Give linux, windows or wsl.")
+
+
+_TARGET = re.compile(r"(?P<name>[^\s=<>!~\[@]+)\s*(?:\[[\w, -]*\])?\s*(?P<specifier>.*)", re.DOTALL)
+_GLUED = re.compile(r"(?P<name>.*?[^\d.-])-?(?P<specifier>\d+(\.\d+)+\S*)")  # tensorflow1.15, torch-2.1
+
+
+def parse_target(text: str, catalog: Catalog) -> Target:
+    cleaned = tidy(text)
+    match = _TARGET.fullmatch(cleaned)
+    if match and not match["specifier"] and catalog.target(match["name"]) is None:
+        match = _GLUED.fullmatch(cleaned) or match
+    name = canonical(match["name"]) if match else ""
+    target = catalog.target(name)
+    if match is None or target is None or target.product.kind != "framework":
+        known = [preset for one in catalog.frameworks for preset in one.presets]
+        known += [one.name for one in catalog.frameworks]
+        packages = [package for one in catalog.frameworks for package in one.packages]
+        raise InputError(
+            f"{text!r} is not a framework that envgen knows.",
+            f"{suggestion(name, known + packages)}Give one of {', '.join(known)}, with or without a version.",
+        )
+    return replace(target, specifier=_parse_specifier(match["specifier"]))
+
+
+def _parse_specifier(written: str) -> str:
+    """Accept pip's specifiers, conda's `=1.15`, a bare version and `1.x`."""
+    specifier = re.sub(r"\s*([=<>!~,]+)\s*", r"\1", written)
+    specifier = re.sub(r"^[=@]?v?(?=\d)", "==", re.sub(r"\.x\b", ".*", specifier))
+    meets("0", specifier)  # refuses one that cannot be read
+    return specifier.strip(",")
+
+
+def parse_date(text: str) -> date:
+    """Read a date; a year or a month alone means its first day."""
+    match = re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", text.strip())
+    try:
+        return date(*(int(part) for part in match.groups("1"))) if match else date.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(f"{text!r} is not a date.", "Write it as YYYY-MM-DD.") from None
+
+
+def parse_host(gpus: Iterable[str], os: str, driver: str | None, catalog: Catalog) -> Host:
+    """Read `--gpu`, `--os` and `--driver`. With the GPU `auto`, the driver is by default this machine's."""
+    system = parse_os(os)
+    found, local_driver = resolve_gpus(gpus, catalog)
+    return catalog.host(system, found, local_driver if driver is None else parse_driver(driver))

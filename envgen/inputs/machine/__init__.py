@@ -1,0 +1,1 @@
+"""Ask this machine about its GPUs and its Python environments."""

@@ -1,0 +1,1 @@
+"""What a project's code imports, uses and compiles."""

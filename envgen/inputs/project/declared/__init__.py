@@ -1,0 +1,1 @@
+"""What a project says it needs, in manifests, scripts and prose."""

@@ -1,0 +1,1 @@
+"""Read requirements from the files and flags in which users write them."""

@@ -1,0 +1,1 @@
+"""Git commits and local folders, which have no hash."""

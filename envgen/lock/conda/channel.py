@@ -1,0 +1,154 @@
+"""Solve the conda half with py-rattler, from conda-forge's repodata."""
+
+import asyncio
+import bz2
+import hashlib
+import shutil
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import rattler
+import requests
+import zstandard
+from rattler.exceptions import SolverError
+
+from envgen.errors import ExternalError, Refusal
+from envgen.formats.lockfile import CondaFile
+from envgen.model import Platform
+from envgen.net.addresses import CHANNEL
+from envgen.net.http import NotFound, Unreachable
+from envgen.net.registries import Registries
+from envgen.util import progress
+from envgen.util.files import replacing
+from envgen.util.parallel import Prefetcher
+from envgen.util.paths import cache_dir
+from envgen.util.quoting import redact
+
+REPODATA_LIFETIME = 6 * 3600  # seconds
+_EXPLANATION_LINES = 14
+
+CondaRecord = rattler.RepoDataRecord
+
+
+class CondaConflict(Refusal):
+    pass
+
+
+class CondaChannel:
+    """conda-forge's packages for one platform. Repodata comes through envgen's own HTTP client,
+    so that the mirror, proxy, CA bundle and offline settings hold for both halves alike."""
+
+    def __init__(self, registries: Registries, platform: Platform) -> None:
+        self.platform = platform
+        self._registries = registries
+        downloads: Prefetcher[str, Path] = Prefetcher(self._repodata)
+        paths = {subdir: downloads.start(subdir) for subdir in (platform.subdir, "noarch")}
+        self._subdirs = [self._open(subdir, path.result()) for subdir, path in paths.items()]
+
+    def records(self, name: str, version: str = "") -> list[CondaRecord]:
+        spec = rattler.MatchSpec(f"{name} {version}".strip())
+        found = (
+            record for subdir in self._subdirs for record in subdir.load_records(rattler.PackageName(name))
+        )
+        return [record for record in found if spec.matches(record)]
+
+    def solve(
+        self,
+        specs: Sequence[str],
+        constraints: Sequence[str],
+        preferred: Sequence[CondaRecord],
+        glibc: str | None,
+        cuda: str | None,
+    ) -> list[CondaRecord]:
+        """Give the solution in the order of installation."""
+        system = {**self.platform.virtual_packages, "__glibc": glibc, "__cuda": cuda}
+        virtual = [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in system.items()
+            if version
+        ]
+        solving = rattler.solve_with_sparse_repodata(
+            specs, self._subdirs, locked_packages=preferred, virtual_packages=virtual, constraints=constraints
+        )
+        try:
+            solution = sorted(asyncio.run(solving), key=name_of)
+        except SolverError as error:
+            lines = [line[:160] for line in str(error).strip().splitlines()[:_EXPLANATION_LINES]]
+            raise CondaConflict(
+                "\n  ".join(
+                    [f"conda-forge cannot supply these together for {self.platform.subdir}:", *lines]
+                ),
+                "Loosen or remove one of the packages named, or choose another --python.",
+            ) from None
+        by_name = {name_of(record): record for record in solution}
+        return [
+            by_name[name_of(record)] for record in rattler.PackageRecord.sort_topologically(list(solution))
+        ]
+
+    def _open(self, subdir: str, path: Path) -> rattler.SparseRepoData:
+        try:
+            return rattler.SparseRepoData(rattler.Channel(CHANNEL), subdir, path)
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise Unreachable(
+                f"{self._registries.channel}/{subdir}", "the answer is not conda repodata"
+            ) from None
+
+    def _repodata(self, subdir: str) -> Path:
+        url = f"{self._registries.channel}/{subdir}/repodata.json"
+        path = cache_dir() / "repodata-v1" / f"{hashlib.sha256(redact(url).encode()).hexdigest()[:16]}.json"
+        http = self._registries.http
+        if path.exists() and (http.offline or time.time() - path.stat().st_mtime < REPODATA_LIFETIME):
+            return path
+        progress.detail(f"conda-forge's {subdir} index")
+        for ending in (".zst", ".bz2"):
+            try:
+                return http.fetch(url + ending, lambda response: _save(response, path))
+            except NotFound:
+                continue
+        return http.fetch(url, lambda response: _save(response, path))
+
+
+def _save(response: requests.Response, path: Path) -> Path:
+    response.raw.decode_content = True
+    asked = (response.history[0] if response.history else response).url
+    opener = {"zst": zstandard.open, "bz2": bz2.open}.get(asked[-3:])
+    try:
+        with replacing(path) as file:
+            shutil.copyfileobj(opener(response.raw, "rb") if opener else response.raw, file)  # type: ignore[operator]
+        return path
+    except (zstandard.ZstdError, EOFError):
+        raise Unreachable(asked, "the answer is not conda repodata") from None
+
+
+def name_of(record: rattler.PackageRecord) -> str:
+    return record.name.normalized
+
+
+def dependency_names(record: rattler.PackageRecord) -> set[str]:
+    return {dependency.split()[0] for dependency in record.depends}
+
+
+def is_python_package(records: Iterable[rattler.PackageRecord]) -> bool:
+    return any("python" in dependency_names(record) and name_of(record) != "python_abi" for record in records)
+
+
+def conda_file(record: CondaRecord) -> CondaFile:
+    if not (record.sha256 and record.md5):
+        raise ExternalError(
+            f"The conda channel gives no sha256 and md5 for {record.file_name}.", "Use another mirror."
+        )
+    return CondaFile(
+        name=name_of(record),
+        version=str(record.version),
+        subdir=record.url.split("/")[-2],
+        filename=record.file_name,
+        sha256=record.sha256.hex(),
+        md5=record.md5.hex(),
+        size=record.size,
+        license=" ".join((record.license or "").split()) or None,
+        depends=tuple(record.depends),
+    )

@@ -1,0 +1,159 @@
+"""The conda half of a lock: Python, its installers, CUDA libraries and the user's conda packages."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from envgen.catalog.package_facts import PackageFacts
+from envgen.lock.conda.channel import CondaChannel, CondaConflict, CondaRecord, is_python_package, name_of
+from envgen.lock.conda.placement import moved_to_pip, place, reaching
+from envgen.lock.ownership import INSTALL_TOOLS
+from envgen.lock.pip.conflict import Conflict
+from envgen.lock.pip.finder import parse_version
+from envgen.lock.pip.interpreter import Interpreter
+from envgen.lock.task import LockTask
+from envgen.model import Requirement, Requirements, Source, pip_requirement
+
+
+def python_packages(records: list[CondaRecord], facts: PackageFacts) -> dict[str, Version]:
+    """Give what conda installs that pip would otherwise install again, by PyPI name."""
+    found = {
+        facts.pypi_name(name_of(record)): parse_version(str(record.version))
+        for record in records
+        if is_python_package([record])
+    }
+    if "opencv-python" in found:
+        found["opencv-python-headless"] = found["opencv-python"]
+    return {name: version for name, version in found.items() if version}
+
+
+class CondaHalf:
+    def __init__(self, task: LockTask) -> None:
+        self._stack, self._build, self._recipe = task.stack, task.stack.framework, task.stack.recipe
+        self._index, self._previous, self._facts = task.registries.index, task.previous, task.catalog.packages
+        self._channel = CondaChannel(task.registries, self._build.platform)
+
+    def placed(self, requirements: Requirements) -> Requirements:
+        return (
+            place(requirements, self._channel, self._index, self._facts)
+            if requirements.conda
+            else requirements
+        )
+
+    def solve(
+        self, requirements: Requirements, steering: Sequence[Requirement]
+    ) -> tuple[list[CondaRecord], Requirements]:
+        """Solve, moving to pip or loosening those requirements that conda-forge cannot meet as written."""
+        while True:
+            try:
+                records = self._attempt(requirements, steering)
+            except CondaConflict:
+                if not (eased := self._eased(requirements)):
+                    raise
+                requirements = eased
+                continue
+            own = {spec.split()[0].split("=")[0] for spec in self._recipe.conda}
+            intruders = {
+                name_of(record)
+                for record in records
+                if self._facts.pypi_name(name_of(record)) in self._build.provides
+            }
+            dragging = [] if intruders & own else reaching(requirements.conda, records, intruders)
+            if not dragging:
+                return records, requirements
+            requirements = moved_to_pip(
+                requirements,
+                dragging,
+                f"conda would install a second {self._build.product.name} for them",
+                self._facts,
+            )
+
+    def can_solve(self, requirements: Requirements, steering: Sequence[Requirement]) -> bool:
+        try:
+            self._attempt(requirements, steering)
+        except CondaConflict:
+            return False
+        return True
+
+    def handed_to_pip(self, requirements: Requirements, conflict: Conflict) -> Requirements | None:
+        """If what conda chose is part of a conflict, let pip choose the user's Python packages."""
+        clashing = {cause.name for cause in conflict.requirements}
+        if not (movable := self._movable(requirements)) or not clashing & set(
+            python_packages(self._attempt(requirements, []), self._facts)
+        ):
+            return None
+        return moved_to_pip(
+            requirements, movable, "conda-forge's builds do not fit the other requirements", self._facts
+        )
+
+    def _movable(self, requirements: Requirements) -> list[Requirement]:
+        return [
+            requirement
+            for requirement in requirements.conda
+            if requirement.name not in INSTALL_TOOLS
+            and is_python_package(self._channel.records(requirement.name))
+            and self._index.files(self._facts.pypi_name(requirement.name))
+        ]
+
+    def _eased(self, requirements: Requirements) -> Requirements | None:
+        if movable := self._movable(requirements):
+            return moved_to_pip(
+                requirements, movable, "conda-forge has no set of builds that fits", self._facts
+            )
+        if pinned := [
+            requirement
+            for requirement in requirements.conda
+            if requirement.gives_way and requirement.specifier
+        ]:
+            items = [
+                requirement._replace(specifier="") if requirement in pinned else requirement
+                for requirement in requirements.items
+            ]
+            note = f"Freed, since conda-forge has no such set: {', '.join(map(str, pinned))}."
+            return replace(requirements, items=items).edited(note=note)
+        return None
+
+    def _attempt(self, requirements: Requirements, steering: Sequence[Requirement]) -> list[CondaRecord]:
+        stack = self._stack
+        python = Interpreter(stack.python, self._build.platform)
+        limits = [*(pip_requirement(cap.requirement, Source()) for cap in stack.caps), *requirements.limits]
+        constraints = [
+            *map(self._as_spec, filter(python.wants, limits)),
+            *self._recipe.conda_companions,
+            *map(self._as_spec, steering),
+        ]
+        specs = [
+            f"python {stack.python}.*",
+            *INSTALL_TOOLS,
+            *self._recipe.conda,
+            *map(str, requirements.conda),
+        ]
+        preferred = self._preferred(with_pip_half=bool(requirements.conda))
+        return self._channel.solve(specs, constraints, preferred, stack.glibc, self._build.cuda)
+
+    def _as_spec(self, limit: Requirement) -> str:
+        parts = (
+            re.sub(r"^==(?=.*[*])", "", part.replace("===", "==")) for part in limit.specifier.split(",")
+        )
+        return f"{self._facts.conda_name(limit.name)} {','.join(sorted(parts)) or '*'}"
+
+    def _preferred(self, with_pip_half: bool) -> list[CondaRecord]:
+        """Find the previous lock's files, and conda's builds of its pip versions, should they come in."""
+        if not self._previous:
+            return []
+        found = {
+            file.name: record
+            for file in self._previous.conda
+            for record in self._channel.records(file.name, f"=={file.version}")
+            if record.file_name == file.filename
+        }
+        tag = f"py{self._stack.python.replace('.', '')}"
+        for file in self._previous.pip if with_pip_half else ():
+            for record in self._channel.records(self._facts.conda_name(file.name)):
+                if str(record.version) == file.version and (
+                    record.subdir == "noarch" or tag in str(record.build)
+                ):
+                    found[name_of(record)] = record
+        return list(found.values())

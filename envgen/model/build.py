@@ -1,0 +1,185 @@
+"""One binary release of a product, and the builds that share an environment."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, get_args
+
+from envgen.model import rows
+from envgen.model.cuda import Cuda
+from envgen.model.gpu import BundleGroup, Library
+from envgen.model.platform import Platform
+from envgen.model.product import Product, canonical
+from envgen.model.rows import Backend, Evidence, Names, Origin, Os, Recipe, Role
+from envgen.model.versions import base, numbers, series
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    """One release, for one CUDA version and one platform. All that judging needs follows from its fields."""
+
+    product: Product
+    platform: Platform
+    cuda_facts: Cuda
+    package: str
+    version: str
+    origin: Origin
+    evidence: Evidence
+    id: str = ""  # stable, and safe as a file name; only the catalog's builds have one
+    backend: Backend = "cuda"
+    cuda: str | None = None
+    cudnn: str | None = None
+    runtime: str | None = None  # the CUDA version of its libraries, where that is not `cuda`
+    pythons: Names = ()  # the default first
+    measured: tuple[Library, ...] = ()
+    recipe: Recipe | None = None  # None: it can be judged, and not installed
+    read_from: str = ""  # the file that was measured, or the source of a declared row
+    released: str | None = None  # the day on which this release reached its registry
+    preferred: bool = False
+    advises_full_driver: bool = False  # its vendor does not vouch for minor-version compatibility
+
+    @property
+    def os(self) -> Os:
+        return self.platform.os
+
+    @property
+    def libraries_cuda(self) -> str | None:
+        return self.runtime or self.cuda
+
+    @property
+    def title(self) -> str:
+        """Name the build for people: `torch 1.13.1 (CUDA 11.7)`."""
+        kinds = {"cuda": self.cuda and f"(CUDA {self.cuda})", "directml": "(DirectML)", "cpu": "(CPU only)"}
+        return " ".join(filter(None, [self.package, self.version, kinds[self.backend]]))
+
+    @cached_property
+    def documented(self) -> rows.Architectures | None:
+        """For a build that was not measured: its documented architectures, or else those of its CUDA."""
+        if (
+            self.evidence != "declared"
+            or self.backend != "cuda"
+            or self.measured
+            or self.product.kind == "other"
+        ):
+            return None
+        toolkit = self.cuda_facts.toolkit(self.cuda)
+        guess = (
+            rows.Architectures(sass=toolkit.architectures, guessed=True, source=self.read_from)
+            if toolkit
+            else None
+        )
+        return rows.first_covering(self.product.architectures, replace(self, runtime=None)) or guess
+
+    @property
+    def basis(self) -> str:
+        return self.documented.source if self.documented else self.read_from
+
+    @cached_property
+    def libraries(self) -> dict[Library, Role]:
+        if row := self.documented:
+            return {Library("", (BundleGroup(tuple(row.sass.split()), tuple(row.ptx.split()), 1),)): "core"}
+        roles = {one: _role(one.file_name.lower(), self.product, self.cuda_facts) for one in self.measured}
+        if any(role == "core" and library.groups for library, role in roles.items()):
+            return roles
+        # With no known main library, as in a user's own extension, each unknown one may be the main one.
+        return {library: "core" if role == "side" else role for library, role in roles.items()}
+
+    @cached_property
+    def rules(self) -> list[rows.Rule]:
+        names = " ".join(name for one in self.measured for name in (one.file_name, *one.needs)).lower()
+        # A product's own rule says more than a general one, unless that one fails the build.
+        general = sorted(self.cuda_facts.rules, key=lambda rule: rule.verdict != "fails")
+        fatal = sum(rule.verdict == "fails" for rule in general)
+        return [
+            rule
+            for rule in (*general[:fatal], *self.product.rules, *general[fatal:])
+            if rule.covers(self) and (self.product.kind == "framework" or (rule.library or "") in names)
+        ]
+
+    @property
+    def caps(self) -> list[rows.Cap]:
+        """Of two caps on one package, only the first counts."""
+        first: dict[str, rows.Cap] = {}
+        for cap in filter(lambda cap: cap.covers(self), self.product.caps):
+            first.setdefault(cap.requirement.partition("<")[0], cap)
+        return list(first.values())
+
+    @property
+    def companions(self) -> Names:
+        """Give the releases of other packages that were made for this one, such as `torchvision==0.14.1`."""
+        table = {} if self.origin == "conda-forge" else self.product.companions
+        return table.get(base(self.version)) or table.get(series(self.version), ())
+
+    @property
+    def notes(self) -> list[str]:
+        """Give the limits that every user of the build should be told."""
+        swap = f"It was built for CUDA {self.cuda}, and gets the compatible libraries of CUDA {self.runtime}."
+        return [note.text for note in self.product.notes if note.covers(self)] + (
+            [swap] if self.runtime else []
+        )
+
+    @property
+    def max_glibc(self) -> str | None:
+        return next(
+            (note.max_glibc for note in self.product.notes if note.max_glibc and note.covers(self)), None
+        )
+
+    @property
+    def provides(self) -> frozenset[str]:
+        """Give every pip or conda name that the build stands in for, so that none is installed over it."""
+        return frozenset(map(canonical, (self.package, *self.product.every_package)))
+
+
+class Stack(NamedTuple):
+    """The builds that share an environment, and its Python. The first is the framework."""
+
+    builds: tuple[Build, ...]
+    python: str = ""  # empty where it plays no part, as in `check`
+
+    @property
+    def framework(self) -> Build:
+        return self.builds[0]
+
+    @property
+    def pythons(self) -> Names:
+        return tuple(
+            one for one in self.framework.pythons if all(one in build.pythons for build in self.builds)
+        )
+
+    @property
+    def caps(self) -> list[rows.Cap]:
+        return [cap for build in self.builds for cap in build.caps]
+
+    @property
+    def evidence(self) -> Evidence:
+        return min((build.evidence for build in self.builds), key=get_args(Evidence).index)
+
+    @property
+    def glibc(self) -> str | None:
+        """Give the newest glibc that its other packages may ask for."""
+        floors = [self.framework.platform.glibc, self.recipe.min_glibc]
+        return max(filter(None, floors), key=numbers, default=None)
+
+    @property
+    def recipe(self) -> Recipe:
+        """Join the builds' recipes."""
+        recipes = [build.recipe for build in self.builds if build.recipe]
+        listed: dict[str, Any] = {
+            key: tuple(dict.fromkeys(item for recipe in recipes for item in getattr(recipe, key)))
+            for key in ("conda", "pip", "indexes", "files", "conda_companions")
+        }
+        return Recipe(
+            **listed,
+            omit={name: why for recipe in recipes for name, why in recipe.omit.items()},
+            min_glibc=max((one.min_glibc for one in recipes if one.min_glibc), key=numbers, default=None),
+        )
+
+
+@lru_cache(maxsize=4096)
+def _role(file_name: str, product: Product, cuda: Cuda) -> Role:
+    roles: tuple[Role, ...] = get_args(Role)
+    for table in (product.libraries, cuda.libraries):
+        for role in roles:
+            if table.get(role) and re.match(f"(lib)?({'|'.join(table[role])})", file_name):
+                return role
+    return "side"

@@ -1,0 +1,48 @@
+"""Where an environment runs."""
+
+from typing import NamedTuple
+
+from envgen.model.gpu import Gpu
+from envgen.model.rows import Names, Os, Row, System
+
+
+class Platform(Row, frozen=True, eq=False):
+    """A row of `matrices/platforms.toml`."""
+
+    name: str
+    title: str
+    os: Os
+    processor: str
+    subdir: str  # conda's name for it
+    wheel_tag: str
+    virtual_packages: dict[str, str]
+    markers: dict[str, str]
+    micromamba: str  # the program's path inside its package
+    install_script: str
+    shell: Names  # what runs that script
+    library_path: str  # the variable through which shared libraries are found
+    wsl: bool = False  # its builds run under WSL too
+    glibc: str | None = None  # the newest that a package may ask for
+    image_platform: str | None = None
+    cuda_target: str | None = None  # the folder under `targets/` in conda-forge's CUDA packages
+
+    @property
+    def processor_title(self) -> str:
+        return self.processor.replace("_", "-")
+
+
+class Host(NamedTuple):
+    """The GPUs may stand in different machines. Without a driver, the one that is needed is assumed."""
+
+    platform: Platform
+    gpus: tuple[Gpu, ...] = ()
+    driver: str | None = None
+    wsl: bool = False
+
+    @property
+    def os(self) -> System:
+        return "wsl" if self.wsl else self.platform.os
+
+    @property
+    def title(self) -> str:
+        return "WSL" if self.wsl else self.platform.title

@@ -1,0 +1,66 @@
+"""What `--framework` asks for, and which builds meet it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from envgen.model.build import Build
+from envgen.model.product import Preset, Product
+from envgen.model.versions import cuda_of_tag, meets
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # as it is written in a command: `tf1`, `torch`, `nvidia-tensorflow`
+    product: Product
+    specifier: str = ""  # the user's own, such as `==1.13.1+cu117`
+
+    @classmethod
+    def of(cls, product: Product, specifier: str = "") -> Self:
+        return cls(product.name, product, specifier)
+
+    @property
+    def text(self) -> str:
+        return self.name + self.specifier
+
+    @property
+    def bridge(self) -> Preset | None:
+        """Give the preset, if the target is to run an earlier generation's code."""
+        preset = self.product.presets.get(self.name)
+        return preset if preset and preset.bridges else None
+
+    @cached_property
+    def versions(self) -> str:
+        """Give the whole specifier, with the limits that a preset implies."""
+        preset = self.product.presets.get(self.name)
+        return ",".join(filter(None, [preset.versions if preset else "", self.specifier]))
+
+    @cached_property
+    def fork(self) -> str | None:
+        """Give the one package that is meant, as with `nvidia-tensorflow` or its `+nv22.12`."""
+        nvidias = (
+            fork for fork in self.product.forks if "+nv" in self.specifier and fork.startswith("nvidia-")
+        )
+        return next(nvidias, self.name if self.name in self.product.forks else None)
+
+    @property
+    def cuda(self) -> str | None:
+        """Give the CUDA version that `+cu117`, `.post112` or `mxnet-cu112` names."""
+        if match := re.search(r"-cu(?:da)?(\d+?)(\d|x)(?:mkl)?$", self.name):
+            return match[1] if match[2] == "x" else f"{match[1]}.{match[2]}"
+        return cuda_of_tag(self.specifier)
+
+    def any_variant(self) -> "Target":
+        """Ask for the same release, whatever CUDA version or CPU package this target names."""
+        name = self.name if self.name in self.product.presets else self.fork or self.product.name
+        return Target(
+            name, self.product, re.sub(r"(?<=\d)(\.?post|\.?dev|\+|rc|a|b)[^,]*", "", self.specifier)
+        )
+
+    def admits(self, build: Build) -> bool:
+        return (
+            meets(build.version, self.versions)
+            and build.product is self.product
+            and self.fork in (None, build.package)
+        )

@@ -1,0 +1,1 @@
+"""HTTP, its cache, package indexes, git and image registries."""

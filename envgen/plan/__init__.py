@@ -1,0 +1,1 @@
+"""Put a request and its inputs to the chooser, and describe the answer."""

@@ -1,0 +1,1 @@
+"""Serve a cluster with the fewest images (`--cluster`)."""

@@ -1,0 +1,1 @@
+"""Serve a repository with the nearest stack that runs (`--project`)."""

@@ -1,0 +1,40 @@
+"""Make text fit to print in a command, a message or a table."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+
+def quote(word: str) -> str:
+    """Prefer double quotes, which cmd.exe and PowerShell understand too."""
+    quoted = shlex.quote(word)
+    if (quoted != word or "," in word) and re.fullmatch(r"[\w <>=,.+*~()\[\]/:@-]+", word):
+        return f'"{word}"'
+    return quoted
+
+
+def redact(text: str) -> str:
+    """Remove user names, passwords and conda tokens from every URL in `text`."""
+    return re.sub(r"(://[^/\s]+)/t/[^/\s]+", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))
+
+
+def printable(line: str) -> str:
+    """Escape control codes, so that a name from a stranger's file cannot steer the terminal."""
+    return line if line.isprintable() else repr(line)[1:-1]
+
+
+def aligned(rows: Sequence[Sequence[str]], widest_first: int = 1000) -> Iterator[str]:
+    """Align columns for a terminal. A long first cell takes a line of its own, and is never cut."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths[0] = max(width for row in rows if (width := _width(row[0])) <= widest_first)
+    for first, *rest in rows:
+        if _width(first) > widths[0]:
+            yield first
+            first = ""
+        cells = zip([first, *rest], widths, strict=True)
+        yield "  ".join(cell + " " * (width - _width(cell)) for cell, width in cells).rstrip()
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)

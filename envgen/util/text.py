@@ -1,0 +1,42 @@
+"""Read text files as people really save them."""
+
+from pathlib import Path
+
+from envgen.errors import InputError
+
+MAX_BYTES = 16 * 2**20
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+
+
+def encoding_of(data: bytes) -> str | None:
+    import charset_normalizer
+
+    # One long sample and a lax threshold: source code and logs look messy to it in any encoding.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=2**16, threshold=0.5
+    ).best()
+    return None if match is None else match.encoding
+
+
+def decode(data: bytes) -> str | None:
+    """Give text with LF line ends and no byte-order marks, or None for what is not text."""
+    encoding = encoding_of(data)
+    if encoding is None or "\0" in (text := data.decode(encoding)):
+        return None
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.", "Check the path.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Name a readable file.") from None
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than {limit / 2**20:g} MiB.", "Check that it is the right file.")
+    if (text := decode(data)) is None:
+        raise InputError(f"{path} is not a text file.", "Check that it is the right file, saved as UTF-8.")
+    return text

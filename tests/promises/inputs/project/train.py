@@ -1,0 +1,4 @@
+import tensorflow as tf
+import mystery
+
+tf.contrib.layers.flatten(tf.Session())
