@@ -27,14 +27,18 @@ class Catalog:
 
     def __init__(self, root: Path = MATRICES) -> None:
         self.root = root
+        self._products: dict[str, Product] = {}
         self._releases: dict[Product, tuple[Build, ...]] = {}
         self._builds: dict[Product, tuple[Build, ...]] = {}
 
     @cached_property
     def products(self) -> dict[str, Product]:
-        paths = sorted((self.root / "products").glob("*.toml"))
-        found = [structs.replace(load(path, Product), name=path.stem) for path in paths]
-        return {product.name: product for product in sorted(found, key=lambda product: product.order)}
+        found = sorted(map(self.product, self._product_files), key=lambda product: product.order)
+        return {product.name: product for product in found}
+
+    @cached_property
+    def _product_files(self) -> dict[str, Path]:
+        return {path.stem: path for path in sorted((self.root / "products").glob("*.toml"))}
 
     @property
     def frameworks(self) -> list[Product]:
@@ -92,9 +96,11 @@ class Catalog:
         return own | load_table(self.root / "measure.toml", "libraries", dict[str, tuple[Survey, ...]])
 
     def product(self, name: str) -> Product:
-        if name not in self.products:
+        if name not in self._product_files:
             raise InputError(f"envgen does not know the framework {name}.", "Upgrade envgen.")
-        return self.products[name]
+        if name not in self._products:
+            self._products[name] = structs.replace(load(self._product_files[name], Product), name=name)
+        return self._products[name]
 
     def product_of(self, package: str) -> Product | None:
         """Give the product that a pip or conda package is a build of."""
@@ -107,6 +113,8 @@ class Catalog:
     def target(self, word: str) -> Target | None:
         """Read the name of a product, a package or a preset; `tensorflow-1` and `tf1.x` are presets too."""
         name = canonical(word)
+        if name in self._product_files:  # the usual case reads one file
+            return Target.of(self.product(name))
         numbered = re.fullmatch(r"(.*?)-?(\d)(?:-x)?", name)
         for product in self.products.values():
             words = (product.name, *product.aliases)
