@@ -30,6 +30,7 @@ def dotted(parts: tuple[int, ...]) -> str:
     return ".".join(map(str, parts))
 
 
+@cache
 def base(version: str) -> str:
     return dotted(numbers(version))
 
