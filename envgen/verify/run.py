@@ -16,7 +16,7 @@ from envgen.inputs.flags import parse_target
 from envgen.inputs.machine.python_paths import ask_python, listed_packages
 from envgen.model import Product, canonical
 from envgen.model.rows import Backend
-from envgen.outputs.folder_files import check_script
+from envgen.outputs.check_script import check_script_for, render_check
 from envgen.util import progress
 from envgen.verify.install import install, python_in, run_quietly
 
@@ -28,9 +28,7 @@ def verify_folder(folder: Path, prefix: Path | None, require_gpu: bool, catalog:
     install(folder, prefix, catalog.platform_of(manifest.lock.platform))
     python = python_in(prefix)
     # The check is rendered afresh, so that an edited copy cannot vouch for the lock.
-    record = _run_check(
-        python, check_script(catalog.product(choice.framework), choice.backend, choice.build), require_gpu
-    )
+    record = _run_check(python, check_script_for(manifest, catalog), require_gpu)
     if record.lock_digest == manifest.lock.digest:
         lock = Check(name="lock", result="pass", detail="the environment is exactly the lock")
     else:
@@ -49,7 +47,7 @@ def verify_python(executable: str, framework: str | None, require_gpu: bool, cat
         if any(name.endswith("-directml") and catalog.framework_of(name) for name in packages)
         else "cuda"
     )
-    script = check_script(_framework_among(packages, framework, executable, catalog), backend, None)
+    script = render_check(_framework_among(packages, framework, executable, catalog), backend, None)
     return _run_check([str(shutil.which(Path(executable).expanduser()))], script, require_gpu)
 
 
