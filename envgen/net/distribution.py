@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from packaging.metadata import parse_email
-
 MAX_MEMBER = 8 * 2**20
 _WHEEL_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _SDIST_PART = re.compile(
@@ -33,6 +31,8 @@ class Metadata(NamedTuple):
 
 
 def parse_core_metadata(text: str) -> Metadata:
+    from packaging.metadata import parse_email  # slow to load, and a warm cache never needs it
+
     raw, _ = parse_email(text)
     if "name" not in raw:
         raise Unreadable

@@ -1,146 +1,176 @@
-"""List a project's files on a simple index (JSON or HTML) or a find-links page."""
+"""List a project's files on a simple index or a find-links page, through the cache."""
 
-import json
 import re
-from collections.abc import Iterator
-from html.parser import HTMLParser
-from typing import NamedTuple
-from urllib.parse import urldefrag, urljoin
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
-import requests
+import msgspec
 from packaging.utils import canonicalize_name
 
-from envgen.net.addresses import default_index_url, filename_of
+from envgen.net.addresses import below, default_index_url
 from envgen.net.cache import Cache
-from envgen.net.http import Http, NotFound, Unreachable, read_body
-from envgen.util.quoting import redact
+from envgen.net.http import LOGIN_HINT, Http, NotFound, Unreachable, read_body
+from envgen.net.pages import IndexFile, NotAnIndex, is_safe_filename, read_listing, read_upload_times
+from envgen.util.credentials import Address
+from envgen.util.parallel import Prefetcher
+
+if TYPE_CHECKING:
+    from requests import Response
+
+__all__ = ["Index", "IndexFile", "Versions", "is_safe_filename"]
 
 PAGE_LIFETIME = 3600  # seconds for which a cached page is trusted
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
-_SHA256 = re.compile(r"[0-9a-f]{64}")
-_SAFE_FILENAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+!-]*")
-_SDIST_ENDINGS = (".tar.gz", ".zip", ".tar.bz2", ".tgz")
+# PyTorch's pages link to a second host with the same files, which no mirror rule for the first would catch.
+# Source: s3_management/manage_v2.py in pytorch/test-infra.
+_SECOND_HOST, _FIRST_HOST = "https://download-r2.pytorch.org/", "https://download.pytorch.org/"
+_MOST_UNANSWERED = 3  # an index that lacks the dates of so many projects is not asked for more
+
+_decode_files = msgspec.msgpack.Decoder(list[IndexFile]).decode
 
 
-class IndexFile(NamedTuple):
-    """A wheel or sdist as a page lists it."""
+class _Page(msgspec.Struct, array_like=True):
+    """Large projects list 20,000 files, of which a solve needs a few, so each version's stay packed."""
 
-    filename: str
-    url: str
-    sha256: str | None = None
-    size: int | None = None
-    requires_python: str | None = None
-    uploaded: str | None = None  # ISO 8601
-    yanked: bool = False
-
-    @property
-    def is_wheel(self) -> bool:
-        return self.filename.endswith(".whl")
-
-    def version_text(self, project: str) -> str | None:
-        """Give the version in the file's name, or None if the file is not one of `project`."""
-        if self.is_wheel:
-            parts = self.filename.split("-")
-            fits = len(parts) in (5, 6) and canonicalize_name(parts[0]) == project
-            return parts[1].replace("_", "-") if fits else None
-        ending = next((ending for ending in _SDIST_ENDINGS if self.filename.endswith(ending)), None)
-        # Old sdists have hyphens in both name and version, so strip the known name.
-        match = re.match(project.replace("-", "[-_.]+") + r"-(?=\d)", self.filename, re.IGNORECASE)
-        return self.filename[match.end() : -len(ending)] if match and ending else None
+    projects: dict[str, dict[str, msgspec.Raw]] = msgspec.field(default_factory=dict)
+    etag: str | None = None
+    is_dated: bool = True
+    has_tokens: bool = False  # its links held secrets, which only a new copy can give again
 
 
-def is_safe_filename(name: str) -> bool:
-    """File names end up in scripts and paths, so odd ones are passed over."""
-    return bool(_SAFE_FILENAME.fullmatch(name))
+class Versions(Mapping[str, list[IndexFile]]):
+    """A project's files, by the version in their names. A version costs nothing until it is looked up."""
+
+    def __init__(self, packed: Mapping[str, msgspec.Raw], upload_times: Mapping[str, str]) -> None:
+        self._packed, self._upload_times = packed, upload_times
+
+    def __getitem__(self, version: str) -> list[IndexFile]:
+        files = _decode_files(self._packed[version])
+        if not self._upload_times:
+            return files
+        return [file._replace(uploaded=self._upload_times.get(file.filename)) for file in files]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
 
 
 class Index:
     """A simple index at `url`; with `flat`, one find-links page that lists every project."""
 
     def __init__(self, http: Http, url: str | None = None, flat: bool = False) -> None:
-        url = url or default_index_url()
-        self._address = url if flat else url.rstrip("/") + "/"
-        self.url = redact(self._address)
+        address = Address(url or default_index_url())
+        http.keyring.remember(address, whole_server=True)
+        self.url = str(address) if flat else re.sub(r"/*(?=\?|$)", "/", address, count=1)
+        self.undated: set[str] = set()  # the projects listed so far whose files have no upload times
         self._http = http
         self._flat = flat
-        self._cache = Cache("pages-v1")
-        http.remember_credentials(url)
+        self._cache = Cache("pages-v2", _Page)
+        self._times_cache = Cache("upload-times-v1", dict[str, str])
+        self._pages: Prefetcher[str, _Page] = Prefetcher(self._load)
+        self._upload_times: Prefetcher[str, Mapping[str, str]] = Prefetcher(self._load_upload_times)
+        self._unanswered, self._has_answered = 0, False
 
-    def files(self, project: str, fresh: bool = False) -> list[IndexFile]:
+    def files(self, project: str) -> list[IndexFile]:
         """List the project's wheels and sdists; the list is empty if the index lacks the project."""
+        return [file for files in self.versions(project).values() for file in files]
+
+    def versions(self, project: str) -> Versions:
         project = canonicalize_name(project)
-        page = self._address if self._flat else f"{self._address}{project}/"
-        lifetime = None if self._http.offline else 0 if fresh else PAGE_LIFETIME
-        rows = self._cache.get(redact(page), lifetime)
-        if rows is None:
-            try:
-                rows = self._http.fetch(page, _parse_page, {"Accept": _ACCEPT})
-            except NotFound:
-                if self._flat:
-                    raise
-                return []
-            if rows:
-                self._cache.put(redact(page), rows)
-        return [file for file in map(IndexFile._make, rows) if file.version_text(project)]
+        page = self._pages.get(self._address_of(project))
+        packed = page.projects.get(project, {})
+        return Versions(packed, self._upload_times.get(project) if packed and not page.is_dated else {})
 
+    def find(self, project: str, filename: str, sha256: str) -> IndexFile | None:
+        """Look one file up, on a new copy of the page if the cached one lacks it."""
+        project = canonicalize_name(project)
+        address, version = self._address_of(project), IndexFile(filename, "").version_text(project) or ""
+        for load in (self._pages.get, self._fetch)[: 1 if self._http.offline else 2]:
+            for file in Versions(load(address).projects.get(project, {}), {}).get(version, []):
+                if file.filename == filename and file.sha256 in (None, sha256):
+                    return file
+        return None
 
-def _parse_page(response: requests.Response) -> list[IndexFile]:
-    body, base = read_body(response), redact(response.url)
-    try:
-        if "json" in response.headers.get("Content-Type", ""):
-            files = list(_json_files(body, base))
-        else:
-            parser = _LinkParser(base)
-            parser.feed(body.decode("utf-8", "replace"))
-            files = parser.files
-        return [file for file in files if is_safe_filename(file.filename)]
-    except (ValueError, KeyError, TypeError, AttributeError, AssertionError, RecursionError):
-        raise Unreachable(base, "the answer is not a package index page") from None
+    def _address_of(self, project: str) -> str:
+        return self.url if self._flat else below(self.url, f"{project}/")
 
+    def _key(self, address: str) -> str:
+        return f"{address} {self._http.mirrored(address)}"
 
-def _json_files(body: bytes, base: str) -> Iterator[IndexFile]:
-    for entry in json.loads(body)["files"]:
-        url, size = entry["url"], entry.get("size")
-        yield IndexFile(
-            entry["filename"],
-            _absolute(base, url.partition("#")[0]),
-            _checked_sha256(entry.get("hashes", {}).get("sha256") or ""),
-            size if isinstance(size, int) else None,
-            entry.get("requires-python"),
-            entry.get("upload-time"),
-            bool(entry.get("yanked")),
-        )
+    def _load(self, address: str) -> _Page:
+        page = self._cache.get(self._key(address), None if self._http.offline else PAGE_LIFETIME)
+        # A project that was missing may have been uploaded a minute ago.
+        if page and (self._http.offline or (page.projects and not page.has_tokens)):
+            return page
+        return self._fetch(address)
 
-
-def _absolute(base: str, url: str) -> str:
-    # urljoin is slow, and large pages hold thousands of addresses that are absolute already.
-    return url if url.startswith("https://") and "@" not in url else redact(urljoin(base, url))
-
-
-def _checked_sha256(text: str) -> str | None:
-    return text.lower() if _SHA256.fullmatch(text.lower()) else None
-
-
-class _LinkParser(HTMLParser):
-    def __init__(self, base: str) -> None:
-        super().__init__()
-        self._base = base
-        self.files: list[IndexFile] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        href = attributes.get("href")
-        if href and tag == "base":
-            self._base = urljoin(self._base, href)
-        elif href and tag == "a":
-            url, fragment = urldefrag(_absolute(self._base, href))
-            self.files.append(
-                IndexFile(
-                    filename_of(url),
-                    url,
-                    _checked_sha256(fragment.removeprefix("sha256=")),
-                    requires_python=attributes.get("data-requires-python"),
-                    uploaded=attributes.get("data-upload-time"),
-                    yanked="data-yanked" in attributes,
-                )
+    def _fetch(self, address: str) -> _Page:
+        old = self._cache.get(self._key(address))
+        headers = {"Accept": _ACCEPT}
+        if old and old.etag and not old.has_tokens:
+            headers["If-None-Match"] = old.etag
+        try:
+            page = self._http.fetch(
+                address,
+                lambda got: old if old and got.status_code == 304 else self._read(address, got),
+                headers,
             )
+        except NotFound:
+            if self._flat:
+                raise
+            page = _Page()
+        self._cache.put(self._key(address), page)
+        return page
+
+    def _read(self, address: str, response: "Response") -> _Page:
+        page = _Page(etag=response.headers.get("ETag"), is_dated=False)
+        is_mirrored, keyring = self._http.mirrored(address) != address, self._http.keyring
+        projects: dict[str, dict[str, list[IndexFile]]] = {}
+        try:
+            for file in read_listing(read_body(response)):
+                # Large pages hold thousands of links, nearly all absolute and plain, which need no parsing.
+                url = file.url if file.url.startswith("https://") else urljoin(response.url, file.url)
+                if "@" in url or "?" in url or "/t/" in url or keyring.hides_paths:
+                    link = keyring.remember_link(url)
+                    url, page.has_tokens = str(link), page.has_tokens or link.has_secret
+                url = self._original(url, address, file.url) if is_mirrored else url
+                url = url.replace(_SECOND_HOST, _FIRST_HOST, 1)
+                page.is_dated = page.is_dated or bool(file.uploaded)
+                located = file if url == file.url else file._replace(url=url)
+                for project, version in file.readings():
+                    projects.setdefault(project, {}).setdefault(version, []).append(located)
+        except (NotAnIndex, ValueError):
+            reason = "the answer is not an index, and may be a login page"
+            hint = f"Check the address, and whether this network wants you to sign in. {LOGIN_HINT}"
+            raise Unreachable(self._http.mirrored(address), reason, hint) from None
+        for project, versions in projects.items():
+            page.projects[project] = {
+                version: msgspec.Raw(msgspec.msgpack.encode(files)) for version, files in versions.items()
+            }
+        return page
+
+    def _original(self, url: str, page: str, link: str) -> str:
+        """Give the address that a link on a mirror's copy of `page` stands for."""
+        if (original := self._http.unmirrored(url)) != url:
+            return original
+        # A mirror that copies the page as it is leaves `/whl/...` to mean the root of the original.
+        original = Address(urljoin(page, link))
+        return str(original) if self._http.mirrored(original) != original else url
+
+    def _load_upload_times(self, project: str) -> Mapping[str, str]:
+        """Plain HTML pages hold no times, but many mirrors also serve `/pypi/NAME/json`, which does."""
+        address, beside = re.subn(r"/simple/(?=\?|$)", f"/pypi/{project}/json", self.url)
+        times = self._times_cache.get(self._key(address), None if self._http.offline else PAGE_LIFETIME)
+        if times is None and beside and (self._has_answered or self._unanswered < _MOST_UNANSWERED):
+            with suppress(Unreachable, NotAnIndex):
+                times = read_upload_times(self._http.get(address))
+                self._times_cache.put(self._key(address), times)
+            self._unanswered += not times
+        self._has_answered = self._has_answered or bool(times)
+        if not times:
+            self.undated.add(project)
+        return times or {}

@@ -2,10 +2,12 @@
 
 import io
 import re
-
-import requests
+from typing import TYPE_CHECKING
 
 from envgen.net.http import Http, read_body
+
+if TYPE_CHECKING:
+    from requests import Response
 
 _BLOCK = 2**17
 
@@ -51,7 +53,7 @@ class RemoteFile(io.RawIOBase):
         return data[start - offset : end - offset]
 
     def _fetch(self, span: str) -> tuple[int, bytes]:
-        def consume(response: requests.Response) -> tuple[int, bytes]:
+        def consume(response: "Response") -> tuple[int, bytes]:
             answered = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
             if response.status_code != 206 or not answered:
                 raise RangesUnsupported

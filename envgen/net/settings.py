@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from envgen.errors import InputError
+from envgen.net.addresses import proxy_address
+from envgen.util.credentials import with_logins_escaped
+from envgen.util.quoting import redact
 from envgen.util.text import read_text
 
 _CA_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "CONDA_SSL_VERIFY")
@@ -28,11 +31,15 @@ class Network:
 
     @property
     def flags(self) -> list[str]:
+        """Spell the settings as flags for a suggested command, and so with no secrets."""
         options = [
-            (name, getattr(self, name)) for name in ("index_url", "conda_channel", "proxy", "ca_bundle")
+            ("--index-url", self.index_url),
+            ("--conda-channel", self.conda_channel),
+            ("--proxy", self.proxy and proxy_address(self.proxy)),
+            ("--ca-bundle", self.ca_bundle),
+            *(("--mirror", mirror) for mirror in self.mirrors),
         ]
-        options += [("mirror", mirror) for mirror in self.mirrors]
-        words = [word for name, value in options if value for word in (f"--{name.replace('_', '-')}", value)]
+        words = [word for flag, value in options if value for word in (flag, redact(value))]
         return words + ["--offline"] * self.offline
 
 
@@ -49,7 +56,7 @@ def with_user_settings(network: Network) -> Network:
         offline=network.offline,
         index_url=network.index_url or environment("PIP_INDEX_URL") or pip.get("index-url"),
         conda_channel=network.conda_channel or environment("ENVGEN_CONDA_CHANNEL") or _conda_mirror(conda),
-        mirrors=(*network.mirrors, *environment("ENVGEN_MIRRORS", "").split()),
+        mirrors=(*network.mirrors, *with_logins_escaped(environment("ENVGEN_MIRRORS", "")).split()),
         proxy=network.proxy
         or environment("PIP_PROXY")
         or (None if has_proxy_variable else pip.get("proxy") or conda_proxy),

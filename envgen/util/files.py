@@ -1,13 +1,15 @@
-"""Hash, replace and unpack files."""
+"""Hash, replace, lock and unpack files."""
 
 import hashlib
 import os
-import tarfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+from envgen.util import progress
+from envgen.util.paths import writing_to
 
 
 def sha256_of(path: Path) -> str:
@@ -15,8 +17,14 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def has_sha256(path: Path, sha256: str | None) -> bool:
+    return path.is_file() and sha256_of(path) == sha256
+
+
 def read_member(archive: Path, name: str) -> bytes:
     """Take one file out of a tar archive whose hash has been checked."""
+    import tarfile
+
     with tarfile.open(archive) as package:
         member = package.extractfile(name)
         return member.read() if member else b""
@@ -25,14 +33,36 @@ def read_member(archive: Path, name: str) -> bytes:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write to a draft that then takes the file's place, so that no reader meets half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("wb")
     try:
-        with draft.open("wb") as file:
+        with file:
             yield file
-        draft.replace(path)
+        with writing_to(path):
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def taking_turns(lock_file: Path, other: str) -> Iterator[None]:
+    """Wait until no other process holds `lock_file`. The system frees it if its holder is killed."""
+    import filelock
+
+    lock = filelock.FileLock(lock_file)
+    with writing_to(lock_file):
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            progress.step(f"Waiting for {other}")
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

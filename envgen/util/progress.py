@@ -18,6 +18,11 @@ def detail(message: str) -> None:
     LOGGER.debug("%s", message)
 
 
+def warn(message: str) -> None:
+    """Say something that must stay in view after the work is done."""
+    LOGGER.warning("Warning: %s", message)
+
+
 @contextmanager
 def showing() -> Iterator[None]:
     """Show the reports: a live line on a terminal, the stages alone in a log."""
@@ -42,6 +47,9 @@ class _Spinner(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from rich.markup import escape
 
+        if record.levelno >= logging.WARNING:
+            print(record.getMessage(), file=sys.stderr)  # rich puts it above the live line
+            return
         if record.levelno >= logging.INFO:
             self._stage = record.getMessage()
         self._show(escape(": ".join(dict.fromkeys([self._stage, record.getMessage()]))))

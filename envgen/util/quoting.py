@@ -15,8 +15,12 @@ def quote(word: str) -> str:
 
 
 def redact(text: str) -> str:
-    """Remove user names, passwords and conda tokens from every URL in `text`."""
-    return re.sub(r"(://[^/\s]+)/t/[^/\s]+", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))
+    """Remove logins and tokens from every address in `text`. Do so before cutting the text short."""
+    if "://" not in text and "?" not in text:
+        return str(text)
+    from envgen.util.credentials import without_secrets
+
+    return without_secrets(text)
 
 
 def printable(line: str) -> str:

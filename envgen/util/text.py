@@ -21,13 +21,14 @@ def encoding_of(data: bytes) -> str | None:
 
 def decode(data: bytes) -> str | None:
     """Give text with LF line ends and no byte-order marks, or None for what is not text."""
-    encoding = encoding_of(data)
-    if encoding is None or "\0" in (text := data.decode(encoding)):
-        return None
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    return _decode_as(data, encoding_of(data))
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    return read_text_and_encoding(path, limit)[0]
+
+
+def read_text_and_encoding(path: Path, limit: int = MAX_BYTES) -> tuple[str, str]:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -37,6 +38,13 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Name a readable file.") from None
     if len(data) > limit:
         raise InputError(f"{path} is larger than {limit / 2**20:g} MiB.", "Check that it is the right file.")
-    if (text := decode(data)) is None:
+    encoding = encoding_of(data)
+    if encoding is None or (text := _decode_as(data, encoding)) is None:
         raise InputError(f"{path} is not a text file.", "Check that it is the right file, saved as UTF-8.")
-    return text
+    return text, encoding
+
+
+def _decode_as(data: bytes, encoding: str | None) -> str | None:
+    if encoding is None or "\0" in (text := data.decode(encoding)):
+        return None
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

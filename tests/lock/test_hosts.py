@@ -3,6 +3,7 @@
 import itertools
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 from known import CATALOG
@@ -136,7 +137,8 @@ def test_logins_are_used_and_never_written(envgen, host, tmp_path, monkeypatch, 
     direct = host.add(wheel("direct", "1.0")).replace(host.url, address)
     outcomes = [envgen(*asked, direct), envgen(*asked, "absent")]
     assert [outcome.status for outcome in outcomes] == [0, 1]
-    texts = [path.read_text() for path in (*(tmp_path / "out").iterdir(), *private_cache.rglob("*.json"))]
+    files = filter(Path.is_file, (*(tmp_path / "out").iterdir(), *private_cache.rglob("*")))
+    texts = [path.read_text("latin-1") for path in files]
     assert not any(
         "s3cret" in text for text in [*texts, *(outcome.out + outcome.err for outcome in outcomes)]
     )
