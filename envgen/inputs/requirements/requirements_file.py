@@ -1,189 +1,210 @@
-"""Read requirements.txt and environment.yml files into requirements."""
+"""Read any file that `-r` takes, and those that it includes."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-import yaml
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 from envgen.errors import InputError
-from envgen.inputs.requirements.line import MAX_LINE, parse_conda_line, parse_pip_line
-from envgen.model import IndexOption, Problem, Requirements, Source
-from envgen.util.text import read_text
+from envgen.inputs.requirements import listings
+from envgen.inputs.requirements.environment_file import MAX_NESTING, read_environment
+from envgen.inputs.requirements.leftovers import as_export, is_freeze, without_foreign_paths
+from envgen.inputs.requirements.line import parse_pip_line, problem
+from envgen.inputs.requirements.locations import as_path, foreign_hosts
+from envgen.inputs.requirements.package_file import PackageFile, Packaging
+from envgen.inputs.requirements.structured import read_structured
+from envgen.model import Requirements, Source
+from envgen.util.credentials import Address, with_logins_escaped
+from envgen.util.text import decode, read_text
+
+if TYPE_CHECKING:
+    from envgen.net.http import Http
 
 MAX_BYTES = 4 * 2**20
-MAX_YAML_BYTES = 2**19
-MAX_NESTING = 20
+MAX_LOCK_BYTES = 16 * 2**20  # a lock lists every platform's files
 MAX_REQUIREMENTS = 10_000
 
-_OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
-_INCLUDES = {"-r": False, "--requirement": False, "-c": True, "--constraint": True}
-_INDEX_OPTIONS = {"-i", "--index-url", "--extra-index-url"}
-_IGNORED_OPTIONS = {
-    "--no-binary", "--no-cache-dir", "--no-index", "--only-binary", "--pre", "--prefer-binary",
-    "--require-hashes", "--trusted-host", "--use-feature",
-}  # fmt: skip
 
+def read_requirements(
+    path: Path, within: Path | None = None, *, subdir: str = "linux-64", http: "Http | None" = None
+) -> Requirements:
+    """Read a file and those that it includes. Each line is used, named in a note, or one of the `problems`.
 
-def read_requirements(path: Path, within: Path | None = None) -> Requirements:
-    """Read a file and those that it includes, which must lie under `within` if that is given.
-
-    A bad line becomes one of the `problems`; an unreadable `path` is an InputError.
+    With `within` it is a stranger's file, which may include only files under that folder and may read no
+    variable. `subdir` chooses among a conda-lock.yml's platforms. `http` fetches what is included by address.
+    An unreadable `path` is an InputError.
     """
-    reader = _FileReader(within)
-    reader.read(path, as_constraints=False)
-    return reader.requirements
+    found = _FileReader(within.resolve() if within else None, subdir, http).read_file(path)
+    found = without_foreign_paths(found, may_look=within is None)
+    addresses = [(one.source, Address(one.url)) for one in found.items if one.url]
+    addresses += [(one.source, Address(one.url)) for one in found.indexes]
+    found.notes += [
+        f"{source}: the token in this address is written to no file. "
+        "To install on another machine, run `envgen bundle` on this one first."
+        for source, address in addresses
+        if address.secret_query or address.secret_path
+    ]
+    return replace(found, notes=[*found.notes, *(foreign_hosts(found) if within else ())])
 
 
 class _FileReader:
-    def __init__(self, within: Path | None) -> None:
-        self.requirements = Requirements()
-        self._within = within.resolve() if within else None
-        self._seen: set[tuple[Path, bool]] = set()
-        self._open: list[Path] = []
+    def __init__(self, within: Path | None, subdir: str, http: "Http | None") -> None:
+        self._within, self._subdir, self._http = within, subdir, http
+        self._seen: set[tuple[str, bool]] = set()
+        self._open: list[str] = []
         self._lines = 0
 
-    def read(self, path: Path, as_constraints: bool) -> None:
-        text = read_text(path, MAX_BYTES)
-        self._seen.add((path.resolve(), as_constraints))
-        self._open.append(path.resolve())
+    def read_file(self, path: Path) -> Requirements:
+        text = read_text(path, MAX_LOCK_BYTES if "lock" in path.name.lower() else MAX_BYTES)
+        return self._read_opened(os.path.realpath(path), path.as_posix(), text)
+
+    def _read_opened(self, identity: str, file: str, text: str) -> Requirements:
+        self._open.append(identity)
         try:
-            if path.suffix.lower() in (".yml", ".yaml") or re.search(r"(?im)^dependencies *:", text):
-                self._read_environment(path, text)
-            else:
-                for number, line in _logical_lines(text):
-                    self._read_line(path, line, Source(path.as_posix(), number), as_constraints)
+            return self._read_text(file, text.rstrip("\x1a"))  # DOS ended a file with Ctrl-Z
         finally:
             self._open.pop()
 
-    def _count_line(self, path: Path) -> None:
-        self._lines += 1
+    def _read_text(self, file: str, text: str) -> Requirements:
+        structured = PackageFile(file, text, Packaging(), self._environment(file))
+        if read_structured(structured, self._subdir, partial(self._read_beside, file)):
+            found = structured.package.requirements
+            self._count(file, len(found.items))
+            for name in structured.package.files:
+                found.extend(self._included(Address(name), False, structured.source(name)))
+            return found
+        is_named_yaml = file.lower().endswith((".yml", ".yaml")) and re.search(
+            r"(?m)^(\w+:(?!/)|\s*- )", text
+        )
+        if is_named_yaml or re.search(r"""(?im)^[ \t]{0,8}["']?dependencies["']? *:""", text):
+            found = read_environment(text, file, self._read_pip)
+            self._count(file, len(found.conda))
+            return found
+        lines, notes = listings.without_chatter(_logical_lines(text), file)
+        self._count(file, len(lines))
+        if any(line.upper() == "@EXPLICIT" for _, line in lines):
+            found = listings.read_explicit_list(lines, file)
+        elif listings.is_listing(text, lines):
+            found = listings.read_listing_table(lines, file)
+        else:
+            found = self._read_lines([(Source(file, number), line) for number, line in lines])
+        return replace(found, notes=[*notes, *found.notes])
+
+    def _read_pip(self, text: str, source: Source) -> Requirements:
+        """Read one item of an environment's `pip:` list."""
+        lines, notes = listings.without_chatter(
+            ((source.line or 0, line) for _, line in _logical_lines(text)), source.file
+        )
+        self._count(source.file, len(lines))
+        return self._read_lines([(source, line) for _, line in lines]).edited(note="".join(notes))
+
+    def _read_lines(self, lines: list[tuple[Source, str]]) -> Requirements:
+        own, included = Requirements(), Requirements()
+
+        def include(source: Source, name: Address, as_constraints: bool) -> None:
+            included.extend(self._included(name, as_constraints, source))
+
+        for source, line in lines:
+            own.extend(
+                parse_pip_line(
+                    line, source, environment=self._environment(source.file), include=partial(include, source)
+                )
+            )
+        included.extend(as_export(own) if is_freeze(own) else own)
+        return included
+
+    def _included(self, name: Address, as_constraints: bool, source: Source) -> Requirements:
+        is_remote = _is_remote(name) or _is_remote(source.file)
+        if is_remote:
+            identity = str(name) if _is_remote(name) else urljoin(source.file, name)
+        else:
+            path = Path(source.file).parent / as_path(name)
+            identity = os.path.realpath(path)
+        if fault := self._fault(identity, is_remote, source):
+            return problem(source, name, fault)
+        if (identity, as_constraints) in self._seen:
+            return Requirements()
+        self._seen.add((identity, as_constraints))
+        found = self._fetch(name.respelled(identity)) if is_remote else self.read_file(path)
+        return _as_limits(found) if as_constraints else found
+
+    def _fault(self, identity: str, is_remote: bool, source: Source) -> str | None:
+        if is_remote and not (self._http and _is_remote(identity)):
+            return "is included by address. Save it and name the copy."
+        if not is_remote and self._within and not Path(identity).is_relative_to(self._within):
+            return "lies outside the project, so it was not read."
+        if identity in self._open:
+            return "includes itself. Remove the loop."
+        if len(self._open) >= MAX_NESTING:
+            return f"is nested more than {MAX_NESTING} files deep. Flatten the files."
+        if not (is_remote or os.path.isfile(identity)):  # noqa: PTH113 (false, and no error, for any bad name)
+            return f"does not exist. Paths are relative to {Path(source.file).name}."
+        return None
+
+    def _fetch(self, address: Address) -> Requirements:
+        data = self._http.get(address) if self._http else b""
+        if len(data) > MAX_BYTES or (text := decode(data)) is None or re.match(r"\s*<", text):
+            raise InputError(f"{address} is not a requirements file.", "Check the address, and any login.")
+        found = self._read_opened(address, str(address), text)
+        for one in [
+            one for one in found.checkouts if not re.match(r"\w+[+@:]", one.url) or "file:" in one.url
+        ]:
+            found.items.remove(one)
+            found.extend(
+                problem(one.source, one.url, "is a local path, which a file on a server cannot name.")
+            )
+        return replace(found, notes=[*found.notes, *foreign_hosts(found)])
+
+    def _read_beside(self, file: str, name: str) -> str:
+        path = Path(file).with_name(name)
+        is_allowed = not (_is_remote(file) or self._fault(os.path.realpath(path), False, Source(file)))
+        return read_text(path, MAX_BYTES) if is_allowed else ""
+
+    def _environment(self, file: str) -> Mapping[str, str] | None:
+        return None if self._within or _is_remote(file) else os.environ
+
+    def _count(self, file: str, lines: int) -> None:
+        self._lines += lines
         if self._lines > MAX_REQUIREMENTS:
             raise InputError(
-                f"{path} brings the requirements to more than {MAX_REQUIREMENTS:,}.",
+                f"{file} brings the requirements to more than {MAX_REQUIREMENTS:,}.",
                 "Check that it is the right file.",
             )
 
-    def _read_line(self, path: Path, line: str, source: Source, as_constraints: bool) -> None:
-        self._count_line(path)
-        if len(line) > MAX_LINE:
-            self._refuse(source, line, f"is longer than {MAX_LINE:,} characters.")
-        elif option := _OPTION.fullmatch(line):
-            self._read_option(path, option[1].lower(), option[2].strip("\"' "), source)
+
+def _is_remote(name: str) -> bool:
+    return bool(re.match(r"https?://", name, re.IGNORECASE))
+
+
+def _as_limits(found: Requirements) -> Requirements:
+    """A constraint installs nothing. Only the Python, which is always installed, stays as it is."""
+    limited = replace(found, items=[], notes=list(found.notes))
+    for one in found.items:
+        if one.name == "python":
+            limited.items.append(one)
+        elif one.ecosystem == "pip":
+            limited.items.append(one._replace(strength="limit"))
         else:
-            found = parse_pip_line(line, source)
-            if as_constraints:
-                found = found.edited(found.pip, (one._replace(strength="limit") for one in found.pip))
-            self.requirements.extend(found)
-
-    def _read_option(self, path: Path, option: str, value: str, source: Source) -> None:
-        if option in _INCLUDES and value:
-            self._include(path, value, source, _INCLUDES[option])
-        elif option in ("-e", "--editable") and value:
-            self.requirements.extend(parse_pip_line(value, source, editable=True))
-        elif option in _INDEX_OPTIONS and value:
-            self.requirements.indexes.append(IndexOption("index", value.split()[0], source))
-        elif option in ("-f", "--find-links") and value:
-            self.requirements.indexes.append(IndexOption("find-links", value.split()[0], source))
-        elif option in _IGNORED_OPTIONS:
-            self.requirements.notes.append(f"{source}: the option {option} has no effect on a lock.")
-        else:
-            self._refuse(source, option, "is not a requirements option, or lacks its value.")
-
-    def _include(self, path: Path, name: str, source: Source, as_constraints: bool) -> None:
-        if "://" in name:
-            self._refuse(
-                source, name.rpartition("/")[2], "is included by address. Save it and name the copy."
+            limited.notes.append(
+                f"{one.source}: {one.name or one.url} is no limit on a pip package, so it was not used."
             )
-            return
-        included = path.parent / name.removeprefix("file:").replace("\\", "/")
-        try:
-            resolved = included.resolve()
-        except (OSError, RuntimeError):
-            self._refuse(source, name, "is a loop of symbolic links.")
-            return
-        if self._within and not resolved.is_relative_to(self._within):
-            self._refuse(source, name, "lies outside the project, so it was not read.")
-        elif resolved in self._open:
-            self._refuse(source, name, "includes itself. Remove the loop.")
-        elif len(self._open) >= MAX_NESTING:
-            self._refuse(source, name, f"is nested more than {MAX_NESTING} files deep. Flatten the files.")
-        elif not resolved.is_file():
-            self._refuse(source, name, f"does not exist. Paths are relative to {path.name}.")
-        elif (resolved, as_constraints) not in self._seen:
-            self.read(included, as_constraints)
-
-    def _read_environment(self, path: Path, text: str) -> None:
-        sections = _mapping(_compose(path, text))
-        dependencies = sections.get("dependencies")
-        if not isinstance(dependencies, yaml.SequenceNode):
-            raise InputError(
-                f"{path} has no list of dependencies.", "Add `dependencies:` and a `- NAME` list."
-            )
-        exported = "prefix" in sections and re.search(r"(?m)^\s*- (ca-certificates|openssl|vc)=", text)
-        for node in dependencies.value:
-            self._count_line(path)
-            source = Source(path.as_posix(), node.start_mark.line + 1)
-            if isinstance(node, yaml.ScalarNode):
-                if node.value:
-                    self.requirements.extend(parse_conda_line(node.value, source, bool(exported)))
-            elif (pip := _mapping(node).get("pip")) is not None:
-                self._read_pip_section(path, pip)
-            else:
-                self._refuse(source, _first_line(text, node), "is neither a package nor a `pip:` list.")
-
-    def _read_pip_section(self, path: Path, section: yaml.Node) -> None:
-        for node in section.value if isinstance(section, yaml.SequenceNode) else [section]:
-            source = Source(path.as_posix(), node.start_mark.line + 1)
-            if not isinstance(node, yaml.ScalarNode):
-                self._refuse(source, "pip:", "holds an entry that is not text. Put it in quotes.")
-                continue
-            for _, line in _logical_lines(node.value):
-                self._read_line(path, line, source, as_constraints=False)
-
-    def _refuse(self, source: Source, text: str, advice: str) -> None:
-        self.requirements.problems.append(Problem(source, text[:200], advice))
+    return limited
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Drop comments and blank lines, and join lines that end in a backslash."""
+    """Drop comments and blank lines, and join lines that end in a backslash, as pip does."""
     parts: list[str] = []
+    start = 0
     for number, raw in enumerate([*text.split("\n"), ""], 1):
-        line = re.split(r"(?:^|\s)#", raw.replace("\u200b", ""), maxsplit=1)[0].strip()
-        parts.append(line.removesuffix("\\"))
-        if not line.endswith("\\"):
-            if whole := " ".join(parts).strip():
-                yield number - len(parts) + 1, whole
-            parts = []
-
-
-def _compose(path: Path, text: str) -> yaml.Node | None:
-    """Parse to nodes, which keep line numbers, leave `3.10` as text and never expand aliases."""
-    if len(text) > MAX_YAML_BYTES:
-        raise InputError(
-            f"{path} is larger than {MAX_YAML_BYTES // 1024} KiB.", "Check that it is the right file."
-        )
-    text = text.replace("\xa0", " ").expandtabs(2)
-    try:
-        depth = 0
-        for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise InputError(f"{path} is nested more than {MAX_NESTING} levels deep.", "Flatten it.")
-        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = Source(str(path), mark.line + 1 if mark else None)
-        reason = getattr(error, "problem", None) or "it holds a forbidden character"
-        raise InputError(f"{place} is not valid YAML: {reason}.", "Check the indentation there.") from None
-    return node
-
-
-def _mapping(node: yaml.Node | None) -> dict[str, yaml.Node]:
-    if not isinstance(node, yaml.MappingNode):
-        return {}
-    return {key.value.lower(): value for key, value in node.value if isinstance(key, yaml.ScalarNode)}
-
-
-def _first_line(text: str, node: yaml.Node) -> str:
-    return text.split("\n")[node.start_mark.line].strip()
+        for piece in raw.replace("\u200b", "").splitlines() or [""]:
+            line = re.split(r"(?:^|\s)#", with_logins_escaped(piece), maxsplit=1)[0].rstrip()
+            start = start if parts else number
+            parts.append(line.removesuffix("\\"))
+            if not line.endswith("\\"):
+                if whole := "".join(parts).strip():
+                    yield start, whole
+                parts = []
