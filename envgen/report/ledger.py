@@ -1,18 +1,20 @@
 """Gather locks and evidence records, and keep the records that still count."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from envgen.catalog import Catalog
 from envgen.errors import InputError
 from envgen.formats.manifest import MANIFEST, read_manifest
-from envgen.formats.record import Record, read_record
+from envgen.formats.record import MAX_RECORD_BYTES, Check, Record, SeenGpu, read_record
 from envgen.formats.shipped import Shipped, read_lock
-from envgen.util.text import read_text
 
 MAX_FILES = 100_000
+_RECORD_KEYS = {key for part in (Record, Check, SeenGpu) for key in part.model_fields}
 _SKIPPED_FOLDERS = {"bundle", "node_modules", "site-packages"}
 
 
@@ -82,13 +84,40 @@ def _candidates(folder: Path) -> Iterator[Path]:
             raise InputError(
                 f"{folder} holds more than {MAX_FILES:,} files.", "Name the folder with the records."
             )
-        for path in (Path(parent, name) for name in sorted(names)):
-            if path.name == MANIFEST or (path.suffix.lower() == ".json" and _looks_like_record(path)):
+        yield from (Path(parent, name) for name in names if name == MANIFEST)
+        kinds = {
+            Path(parent, name): _kind_of(Path(parent, name))
+            for name in sorted(names)
+            if name.lower().endswith(".json")
+        }
+        is_for_records = Path(parent).name == "records" or MANIFEST in names or "record" in kinds.values()
+        for path, kind in kinds.items():
+            if kind == "record":
                 yield path
+            elif kind == "cut" or (kind == "stub" and is_for_records):
+                # Passing it over could hide a failure behind an older run that passed.
+                raise InputError(
+                    f"{path} is a record that was cut short or damaged.",
+                    "Run that check again, or delete the file.",
+                )
 
 
-def _looks_like_record(path: Path) -> bool:
+def _kind_of(path: Path) -> Literal["record", "cut", "stub", "other"]:
+    """Go by the keys, which read the same in any encoding. A stub ends too early to tell."""
     try:
-        return path.is_file() and '"packages_digest"' in read_text(path, 2**20)
-    except InputError:
-        return False
+        if not path.is_file():
+            return "other"
+        with path.open("rb") as file:
+            data = file.read(MAX_RECORD_BYTES).replace(b"\0", b"")
+    except OSError:
+        return "stub"
+    text = data.decode("ascii", "ignore").strip()
+    keys = set(re.findall(r'(?<!\\)"(\w+)"\s*:', text))
+    is_record = "packages_digest" in keys or {"build", "checks", "result", "detail"} <= keys
+    if not is_record and not (keys <= _RECORD_KEYS and re.match(r"\{|$", text)):
+        return "other"
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return "cut" if is_record or "build" in keys else "stub"
+    return "record" if is_record else "other"

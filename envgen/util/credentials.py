@@ -125,7 +125,7 @@ def _end_of_login(scheme: str, rest: str) -> int:
         ends = [rf"{_FULL_HOST}(?![\w@-])", r"[\w.-]++(?!@)"]
     else:
         ends = [rf"{_FULL_HOST}(/|:\d|$)"]
-        may_hold_spaces = ":" in authority and (end >= 0 or "." not in host) and later[:1] != "/"
+        may_hold_spaces = ":" in authority and (end >= 0 or "." not in host)
         later = later if may_hold_spaces else re.split(r"\s", later, maxsplit=1)[0]
     found = next(filter(None, (re.search(rf"(?<!\.git)@(?={after})", later) for after in ends)), None)
     return len(authority) + found.start() if found else end

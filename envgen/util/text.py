@@ -1,5 +1,6 @@
 """Read text files as people really save them."""
 
+import re
 from pathlib import Path
 
 from envgen.errors import InputError
@@ -12,11 +13,13 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", 
 def encoding_of(data: bytes) -> str | None:
     import charset_normalizer
 
-    # One long sample and a lax threshold: source code and logs look messy to it in any encoding.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=2**16, threshold=0.5
-    ).best()
-    return None if match is None else match.encoding
+    # One long sample and no threshold: source code and logs look messy to it in any encoding.
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=2**16, threshold=100
+    )
+    # By its ranking alone, the UTF-8 of `gpu组` is Windows-1252, and that of `a==1.*.*` is UTF-16.
+    sound = [match for match in matches if match.encoding == "utf_8" and b"\0" not in data]
+    return next((match.encoding for match in sound or matches if sound or match.chaos < 0.5), None)
 
 
 def decode(data: bytes) -> str | None:
@@ -42,6 +45,15 @@ def read_text_and_encoding(path: Path, limit: int = MAX_BYTES) -> tuple[str, str
     if encoding is None or (text := _decode_as(data, encoding)) is None:
         raise InputError(f"{path} is not a text file.", "Check that it is the right file, saved as UTF-8.")
     return text, encoding
+
+
+def without_decoration(text: str) -> str:
+    """Undo what a terminal or a web page adds: colours, hard spaces and a code fence."""
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[\d;]*m", "", text)
+    if "```" in text[:200]:
+        text = re.sub(r"^```\w*$", "", text, flags=re.MULTILINE)
+    return text.replace("\xa0", " ").rstrip("\x1a")  # DOS ended a file with Ctrl-Z
 
 
 def _decode_as(data: bytes, encoding: str | None) -> str | None:

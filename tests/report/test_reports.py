@@ -8,12 +8,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from known import SHIPPED
+from known import CATALOG, SHIPPED
 
+from envgen.errors import InputError
 from envgen.formats.manifest import read_manifest
 from envgen.formats.record import Record
 from envgen.formats.shipped import Shipped
-from envgen.report.ledger import shipped_ledger
+from envgen.report.ledger import ledger_of, shipped_ledger
 
 ROOT = Path(__file__).parents[2]
 NAMES = ("import", "matrix product", "convolution", "backward pass", "cuda libraries")
@@ -107,6 +108,20 @@ def test_a_bad_record_is_named(envgen, tmp_path, text, said):
     (tmp_path / "r.json").write_text(text)
     outcome = envgen("badge", "--records", tmp_path / "r.json")
     assert outcome.status == 2 and said in outcome.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_record_cut_off_anywhere_does_not_leave_an_older_pass_standing(repository, tmp_path, encoding):
+    save(tmp_path, record(repository, "8.0"))
+    (tmp_path / "launch.json").write_text('{"version": "1", // a comment\n "configurations": []}')
+    failure = record(repository, "8.0", "fail", day=2)
+    data = json.dumps(failure, indent=2, sort_keys=True).encode(encoding)
+    for end in range(0, len(data) - 2, 23):
+        (tmp_path / "late.json").write_bytes(data[:end])
+        with pytest.raises(InputError, match=r"late\.json is a record that was cut short"):
+            ledger_of([tmp_path], CATALOG)
+    (tmp_path / "late.json").write_bytes(data)
+    assert [run.failed for run in ledger_of([tmp_path], CATALOG).records] == [True]
 
 
 def test_a_page_with_no_marks_is_not_overwritten(envgen, tmp_path):

@@ -12,17 +12,19 @@ from envgen.inputs.flags import parse_driver
 
 # A record maps these fields to text. Earlier spellings win where a file has several.
 _SPELLINGS = {
-    "node": "nodelist nodename nodenames node hostname hostnames host hosts server 节点 节点名 主机名",
+    "node": "nodelist nodename nodenames node hostname hostnames host hosts server machine "
+    "节点 节点名 节点名称 主机名 主机 服务器",
     "gpu": "gpuname gpumodel gputype gpuproduct gpu gpus productname accelerator 显卡 显卡型号 gpu型号",
     "gres": "gres",
-    "driver": "driverversion driver nvidiadriver nvidiadriverversion gpudriver 驱动 驱动版本",
+    "driver": "driverversion driver driverver nvidiadriver nvidiadriverversion nvidiadriverver gpudriver "
+    "gpudriverversion drivers drv 驱动 驱动版本 驱动版本号 显卡驱动 显卡驱动版本 gpu驱动",
     "capability": "computecap computecapability capability cc 算力",
     "partition": "partition partitions queue 分区 队列",
     "features": "availfeatures availablefeatures features feature activefeatures",
     "arch": "arch architecture",
     "count": "gpucount numgpus gpuspernode count",
 }
-_FIELDS = {
+FIELDS = {
     spelling: (field, rank)
     for field, spellings in _SPELLINGS.items()
     for rank, spelling in enumerate(spellings.split())
@@ -30,6 +32,15 @@ _FIELDS = {
 _PROCESSORS = re.compile(r"aarch64|arm\w*|ppc\w*|power\d+|riscv\w*|s390x", re.IGNORECASE)
 _GRES_GPU = re.compile(r"gpu(?::(?!\d+$)([^:]+))?(?::no_consume)?(?::(\d+)[kKmM]?)?")
 
+# What may follow a GPU's name after a comma, as in `V100, 32GB, SXM2, x4`.
+_QUALIFIER = re.compile(
+    r"(?:(?:\d+ ?(?:[GM]i?B?|W)|sxm\d?|pci-?e?|nvl(?:ink)?|hbm\w*|gddr\w*|vram"
+    r"|[x×*] ?\d\d?|\d\d? ?[x×])(?:[ -]|$))+",
+    re.IGNORECASE,
+)
+_BRAND = re.compile(r"nvidia|tesla|geforce|quadro", re.IGNORECASE)
+
+DRIVER_VERSION = re.compile(r"[3-9]\d\d\.\d\d+(?:\.\d+)?")
 CUT_SHORT = "\N{HORIZONTAL ELLIPSIS}"  # ends a value that a table's column may have cut
 
 
@@ -46,7 +57,7 @@ def fields_of(headings: Iterable[str]) -> Mapping[str, int]:
 def _fields_of(headings: tuple[str, ...]) -> Mapping[str, int]:
     normal = [normal_heading(heading) for heading in headings]
     ranked = sorted(
-        (_FIELDS[heading][::-1], index) for index, heading in enumerate(normal) if heading in _FIELDS
+        (FIELDS[heading][::-1], index) for index, heading in enumerate(normal) if heading in FIELDS
     )
     columns: dict[str, int] = {}
     for (_, field), index in ranked:
@@ -110,8 +121,7 @@ def _devices(record: Mapping[str, str]) -> tuple[Device, ...] | None:
         return ()
     if text.startswith("gpu:"):
         return _gres_devices(text)
-    # A number as short as this is a count of GPUs.
-    labels = ["" if re.fullmatch(r"\d\d?", label) else label for label in split_list(text, ",;+|/、")]
+    labels = _labels(text)
     requests = _gres_devices(record.get("gres", ""))
     if not labels:
         unnamed = (Device(""),) if capability or not is_blank(record.get("count", "")) else ()
@@ -120,6 +130,22 @@ def _devices(record: Mapping[str, str]) -> tuple[Device, ...] | None:
         gres = [device.gres for device in requests] if len(requests) == len(labels) else [""] * len(labels)
         return tuple(Device(label, gres=request) for label, request in zip(labels, gres, strict=True))
     return tuple(Device(labels[0] or ask.label, capability, ask.gres) for ask in requests or [Device("")])
+
+
+def _labels(text: str) -> list[str]:
+    """Split a cell into its GPUs. A count alone stands for one that has no name."""
+    pieces = split_list(text, ",;+|/、，；")
+    labels: list[str] = []
+    for piece in pieces:
+        if re.fullmatch(r"\d\d?", piece):  # a number as short as this is a count
+            continue
+        if labels and (
+            _QUALIFIER.fullmatch(piece) or _BRAND.fullmatch(labels[-1]) or _QUALIFIER.fullmatch(labels[-1])
+        ):
+            labels[-1] += f" {piece}"
+        else:
+            labels.append(piece)
+    return labels or [""] * bool(pieces)
 
 
 def _gres_devices(text: str) -> tuple[Device, ...]:

@@ -1,10 +1,10 @@
 """Tell which kind of inventory a file is, and read its nodes."""
 
-import csv
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,12 @@ from typing import Any
 from envgen.catalog.gpus.lookup import GpuNames
 from envgen.errors import InputError
 from envgen.inputs.cluster import gathered, hostlist, kubernetes, slurm
-from envgen.inputs.cluster.columns import fields_of, nodes_of
+from envgen.inputs.cluster.entries import read_entries
 from envgen.inputs.cluster.nodes import Node, merge
-from envgen.util.text import read_text
+from envgen.inputs.cluster.spreadsheet import DELIMITERS, known_headings, read_spreadsheet
+from envgen.inputs.cluster.unread import Unread, check_guessed_names
+from envgen.util import progress
+from envgen.util.text import read_text_and_encoding, without_decoration
 
 # kubectl prints about 20 kB for a node.
 MAX_BYTES = 512 * 2**20
@@ -22,7 +25,6 @@ MAX_BYTES = 512 * 2**20
 MAX_ROWS = 5 * hostlist.MAX_NODES
 
 _HEAD_LINES = 50
-_DELIMITERS = ",;\t|， "
 _FORMATS = (
     f"Give the output of {slurm.SINFO}, `scontrol show nodes`, `kubectl get nodes -o json` or "
     "`nvidia-smi --query-gpu=name,driver_version --format=csv`, "
@@ -30,108 +32,74 @@ _FORMATS = (
 )
 
 
-def read_inventory(path: Path, gpus: GpuNames) -> tuple[Node, ...]:
-    text = read_text(path, MAX_BYTES)
+def read_inventory(path: Path, gpus: GpuNames, notes: list[str] | None = None) -> tuple[Node, ...]:
+    """What the file holds and is not used is added to `notes`, or without them shown as warnings."""
+    text, encoding = read_text_and_encoding(path, MAX_BYTES)
+    remarks: list[str] = []
     try:
-        return parse_inventory(text, gpus)
+        nodes = parse_inventory(text, gpus, remarks)
+        remarks += check_guessed_names(_scheduler_names(nodes), encoding) if not text.isascii() else []
     except InputError as error:
         raise InputError(f"{path}: {error.message}", error.hint) from None
+    for remark in remarks:
+        (progress.warn if notes is None else notes.append)(f"{path}: {remark}")
+    return nodes
 
 
-def parse_inventory(text: str, gpus: GpuNames) -> tuple[Node, ...]:
-    rows = _read(_without_decoration(text), gpus)
+def parse_inventory(text: str, gpus: GpuNames, notes: list[str] | None = None) -> tuple[Node, ...]:
+    unread = Unread()
+    rows = _read(without_decoration(text), gpus, unread)
     nodes = merge(islice(rows, MAX_ROWS))
     if len(nodes) > hostlist.MAX_NODES or next(rows, None):
         raise hostlist.too_many_nodes()
     if not nodes:
         raise InputError("It lists no nodes.", _FORMATS)
     _check_names(nodes)
+    if notes is not None:
+        notes += unread.notes()
     return nodes
 
 
-def _without_decoration(text: str) -> str:
-    """Undo what a terminal or a wiki page adds: colours, hard spaces and a code fence."""
-    if "\x1b" in text:
-        text = re.sub(r"\x1b\[[\d;]*m", "", text)
-    if "```" in text[:100]:
-        text = re.sub(r"^```\w*$", "", text, flags=re.MULTILINE)
-    return text.replace("\xa0", " ")
-
-
-def _read(text: str, gpus: GpuNames) -> Iterator[Node]:
+def _read(text: str, gpus: GpuNames, unread: Unread) -> Iterator[Node]:
     head = text[: 2**16]
     if re.match(r"\s*(?:\{|\[\s*[{\]])", head):
-        return _from_document(text, "JSON", gpus)
+        return _from_document(text, "JSON", gpus, unread)
     if slurm.has_settings(head):
-        return slurm.read_settings(text)
+        return slurm.read_settings(text, unread)
     if re.search(r"""^[ \t]*(?:\[\[? *["'\w][^\n]*\]|nodes? *= *[\[{].*) *(?:#.*)?$""", head, re.MULTILINE):
-        return _from_document(text, "TOML", gpus)
+        return _from_document(text, "TOML", gpus, unread)
     if re.search(r"^(?:apiVersion: |NAME +STATUS +ROLES|Name: .*\nRoles:)", head, re.MULTILINE):
         raise InputError("This form of kubectl's output is not read.", "Run `kubectl get nodes -o json`.")
-    return _from_lines(text.split("\n"), gpus)
+    return _from_lines(text.split("\n"), gpus, unread)
 
 
-def _from_lines(lines: Sequence[str], gpus: GpuNames) -> Iterator[Node]:
+def _from_lines(lines: Sequence[str], gpus: GpuNames, unread: Unread) -> Iterator[Node]:
     head = [line[: gathered.LONGEST_LINE] for line in lines[:_HEAD_LINES]]
+
+    def pass_over(end: int) -> None:
+        for number, line in enumerate(head[:end], 1):
+            unread.add_line(number, line)
+
     for index, line in enumerate(head):
         if slurm.is_heading(line):
-            return slurm.read_table(lines, index)
+            pass_over(index)
+            return slurm.read_table(lines, index, unread)
     # A title above the table may hold some of the same words as its headings.
-    readings = [(index, delimiter) for index in range(len(head)) for delimiter in _DELIMITERS]
-    index, delimiter = max(readings, key=lambda at: (_known_headings(head[at[0]], at[1]), at[1] != " "))
-    if _known_headings(head[index], delimiter):
+    readings = [(index, delimiter) for index in range(len(head)) for delimiter in DELIMITERS]
+    index, delimiter = max(readings, key=lambda at: (known_headings(head[at[0]], at[1]), at[1] != " "))
+    if known_headings(head[index], delimiter):
         if gathered.is_labelled(head[index]):
-            return gathered.read(lines, gpus)
-        return _from_table(lines, index, delimiter)
+            return gathered.read(lines, gpus, unread)
+        pass_over(index)
+        return read_spreadsheet(lines, index, delimiter, unread)
     if slurm.lacks_only_a_heading(lines[:10_000]):
-        return slurm.read_headless_table(lines)
+        return slurm.read_headless_table(lines, unread)
     if gathered.looks_gathered(lines[:10_000], gpus):
-        return gathered.read(lines, gpus)
+        return gathered.read(lines, gpus, unread)
     raise InputError("It is not an inventory that envgen can read.", _FORMATS)
 
 
-def _known_headings(line: str, delimiter: str) -> int:
-    """Count the fields that `line` names, if they are enough for an inventory."""
-    headings = next(_cells([line], delimiter), [])
-    columns = fields_of(headings)
-    prose = delimiter == " " and "  " not in line and len(columns) < len(headings) - 1
-    enough = len(columns) > 1 and columns.keys() & {"gpu", "gres", "capability"}
-    return len(columns) if enough and not prose else 0
-
-
-def _cells(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    if delimiter == " ":  # aligned columns; a single space may belong to a name
-        lines = (re.sub(r" {2,}" if "  " in line.strip() else " ", "\t", line.strip()) for line in lines)
-        delimiter = "\t"
-    rows = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
-    try:
-        yield from ([cell.strip() for cell in row] for row in rows)
-    except csv.Error as error:
-        raise InputError(f"It is not valid CSV: {error}.", "Look for a quotation mark left open.") from None
-
-
-def _from_table(lines: Sequence[str], heading_index: int, delimiter: str) -> Iterator[Node]:
-    rows = _cells(lines[heading_index:], delimiter)
-    headings = next(rows)
-    columns = fields_of(headings)
-    node = ""
-    for number, cells in enumerate(rows, heading_index + 2):
-        if cells == headings or not "".join(cells).strip("-:= ") or cells[0].startswith("#"):
-            continue
-        if any(cells[len(headings) :]):
-            raise InputError(
-                f"Line {number} has more cells than there are headings.",
-                f"Put quotation marks around a value that holds {delimiter!r}.",
-            )
-        record = {field: cells[index] if index < len(cells) else "" for field, index in columns.items()}
-        if not any(record.values()):
-            continue
-        if "node" in record:
-            node = record["node"] = record["node"] or node  # a spreadsheet's merged cells
-        yield from nodes_of(record, f"line {number}")
-
-
-def _from_document(text: str, language: str, gpus: GpuNames) -> Iterator[Node]:
+def _from_document(text: str, language: str, gpus: GpuNames, unread: Unread) -> Iterator[Node]:
     loads: Any = json.loads if language == "JSON" else tomllib.loads
     try:
         document = loads(text, parse_float=str)  # the driver 535.10 is not 535.1
@@ -140,49 +108,35 @@ def _from_document(text: str, language: str, gpus: GpuNames) -> Iterator[Node]:
     except ValueError as error:
         raise InputError(f"It is not valid {language}: {error}.", "Check that the file is whole.") from None
     try:
-        if isinstance(document, dict) and ("items" in document or "metadata" in document):
+        keys = document.keys() if isinstance(document, dict) else set()
+        if language == "JSON" and keys & {"items", "metadata"}:
             yield from kubernetes.read_json(document, gpus)
-        elif isinstance(document, dict) and "sinfo" in document:
+        elif "sinfo" in keys:
             yield from slurm.read_json(document)
+        elif language == "JSON" and {"meta", "errors"} <= keys:  # Slurm's own list of nodes
+            yield from read_entries(document, None)
         else:
-            yield from _from_entries(document)
-    except (AttributeError, KeyError, TypeError):
+            if language == "JSON":
+                json.loads(text, object_pairs_hook=_refuse_repeats)
+            yield from read_entries(document, unread)
+    except (AttributeError, KeyError, TypeError, RecursionError):
         raise InputError(f"Its {language} does not have the shape of a list of nodes.", _FORMATS) from None
 
 
-def _from_entries(document: Any) -> Iterator[Node]:
-    """Read `[[nodes]]` with a name each, or `[nodes.NAME]`. Values beside `nodes` are defaults."""
-    entries, defaults = document, {}
-    if isinstance(document, dict) and (
-        key := next((k for k in document if k.lower() in ("nodes", "node")), None)
-    ):
-        entries = document[key]
-        defaults = _record(
-            {name: value for name, value in document.items() if name in ("driver", "partition")}
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    keys = [key for key, _ in pairs]
+    if len(set(keys)) < len(keys):
+        raise InputError(
+            f"The key {Counter(keys).most_common(1)[0][0][:60]!r} is repeated.", "Keep one of them."
         )
-    if isinstance(entries, dict):
-        entries = [{"node": name, **entry} for name, entry in entries.items()]
-    for number, entry in enumerate(entries, 1):
-        record = _record(
-            {"node" if name in ("name", "names") else name: value for name, value in entry.items()}
-        )
-        if "node" not in record:
-            raise InputError(f"Entry {number} has no name.", 'Give each one a name, such as "gpu[01-04]".')
-        if len(entry) == len(record) and not record.keys() & {"gpu", "gres", "capability"}:
-            record["gpu"] = ""  # no key is misspelt, so it is a CPU node
-        yield from nodes_of(defaults | record, f"entry {number}")
 
 
-def _record(entry: Mapping[str, object]) -> dict[str, str]:
-    values = list(entry.values())
-    return {field: _text(values[index]) for field, index in fields_of(entry).items()}
-
-
-def _text(value: object) -> str:
-    items = value if isinstance(value, list) else [] if value is None else [value]
-    if not all(isinstance(item, str | int) for item in items):
-        raise TypeError(value)
-    return ",".join(str(item).strip() for item in items)
+def _scheduler_names(nodes: Sequence[Node]) -> list[str]:
+    """List the names by which a job asks for its node."""
+    names = dict.fromkeys(node.name for node in nodes)
+    for devices, partitions, features in dict.fromkeys((n.devices, n.partitions, n.features) for n in nodes):
+        names |= dict.fromkeys((*partitions, *features, *(device.gres for device in devices or ())))
+    return list(names)
 
 
 def _check_names(nodes: Sequence[Node]) -> None:

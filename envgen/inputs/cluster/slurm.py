@@ -1,7 +1,7 @@
 """Read what Slurm prints: `sinfo` as a table or as JSON, `scontrol show nodes`, and `slurm.conf`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +9,7 @@ from envgen.errors import InputError
 from envgen.inputs.cluster import hostlist
 from envgen.inputs.cluster.columns import CUT_SHORT, fields_of, nodes_of
 from envgen.inputs.cluster.nodes import Node, split_outside_brackets
+from envgen.inputs.cluster.unread import Unread
 
 SINFO = "sinfo -o '%N %P %G %f'"
 
@@ -26,12 +27,12 @@ def has_settings(head: str) -> bool:
     return re.search(r"^[ \t]*nodename=", head, re.IGNORECASE | re.MULTILINE) is not None
 
 
-def read_settings(text: str) -> Iterator[Node]:
+def read_settings(text: str, unread: Unread) -> Iterator[Node]:
     """Read `scontrol show nodes`, with or without -o, and the NodeName lines of `slurm.conf`."""
     defaults = {"gres": ""}
     declared: set[str] = set()
     memberships = []
-    for number, settings in _paragraphs(text):
+    for number, settings in _paragraphs(text, unread):
         if "partitionname" in settings:
             memberships.append((settings["partitionname"], settings.get("nodes", "")))
             continue
@@ -52,18 +53,23 @@ def read_settings(text: str) -> Iterator[Node]:
             yield from (Node(name, None, partitions=(partition,)) for name in names)
 
 
-def _paragraphs(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+def _paragraphs(text: str, unread: Unread) -> Iterator[tuple[int, dict[str, str]]]:
     start = 0
     settings: dict[str, str] = {}
     for number, line in enumerate(text.split("\n"), 1):
         # Most of scontrol's lines hold none of the settings, which this sees faster than the pattern.
         low = line.lower()
         wanted = "name=" in low or "gres=" in low or "feature" in low or "partitions=" in low
-        if not wanted or low.lstrip().startswith("#"):
+        # Another file or a set of nodes may hold more, and a comment may be a node.
+        if low.startswith(("include ", "nodeset=")) or (wanted and low.lstrip().startswith("#")):
+            unread.add_line(number, line)
             continue
-        for key, value in _SETTING.findall(
-            line if line[:1].isspace() or " OS=" in line else line.split(" #")[0]
-        ):
+        if not wanted:
+            continue
+        found = _SETTING.findall(line if line[:1].isspace() or " OS=" in line else line.split(" #")[0])
+        if re.match(r"\W+nodename=", low.lstrip()):  # or its GRES would go to the node above
+            raise InputError(f"Line {number} has stray characters before NodeName.", "Remove them.")
+        for key, value in found:
             key = key.lower()
             if key in ("reason", "comment", "extra"):  # free text, which scontrol does not quote
                 if value.startswith('"'):
@@ -73,7 +79,9 @@ def _paragraphs(text: str) -> Iterator[tuple[int, dict[str, str]]]:
                 if settings:
                     yield start, settings
                 start, settings = number, {}
-            if start:
+            if not start:
+                unread.add_line(number, line)
+            else:
                 settings.setdefault(key, value.strip('"') if value.startswith('"') else value)
     if settings:
         yield start, settings
@@ -98,28 +106,36 @@ def is_heading(line: str) -> bool:
     return bool({"NODELIST", "HOSTNAMES"} & set(names)) and not fields_of(names).keys() & {"gpu", "driver"}
 
 
-def read_table(lines: Sequence[str], heading_index: int) -> Iterator[Node]:
-    layout = _Layout(lines[heading_index])
-    for number, line in enumerate(lines[heading_index + 1 :], heading_index + 2):
-        if not line.strip() or line.startswith(("CLUSTER: ", "#")) or line == lines[heading_index]:
+def read_table(lines: Sequence[str], heading_index: int, unread: Unread) -> Iterator[Node]:
+    rows = enumerate(lines[heading_index + 1 :], heading_index + 2)
+    return _read_rows(lines[heading_index], rows, f"line {heading_index + 1}", unread)
+
+
+def _read_rows(heading: str, rows: Iterable[tuple[int, str]], model: str, unread: Unread) -> Iterator[Node]:
+    layout = _Layout(heading)
+    for number, line in rows:
+        if not line.strip() or line.startswith("CLUSTER: ") or line == heading:
             continue
         record = layout.record(line)
-        if record is None and "gpu:" not in line and re.search(r"\(null\)| 0 ", line):
-            continue  # a partition without nodes
+        lacks_nodes = (
+            record is None and "gpu:" not in line and re.search(r"\(null\)| 0 ", line)
+        )  # a partition
+        if lacks_nodes or line.startswith("#") or (record and not record["node"]):
+            unread.add_line(number, line)
+            continue
         if record is None:
             raise InputError(
-                f"Line {number} does not fit the columns of line {heading_index + 1}: {line.strip()[:80]!r}.",
+                f"Line {number} does not fit the columns of {model}: {line.strip()[:80]!r}.",
                 f"Save the output of {SINFO}.",
             )
-        if record["node"]:
-            yield from nodes_of(record, f"line {number}")
+        yield from nodes_of(record, f"line {number}")
 
 
 def lacks_only_a_heading(lines: Sequence[str]) -> bool:
     return any(_GRES_CELL.fullmatch(cell) for line in lines for cell in re.split(r"[\s|;]+", line)[1:])
 
 
-def read_headless_table(lines: Sequence[str]) -> Iterator[Node]:
+def read_headless_table(lines: Sequence[str], unread: Unread) -> Iterator[Node]:
     """Read `sinfo -h`, telling its columns by what they hold."""
     rows = [re.split(r"[\s|;]+", line.strip()) for line in lines if line.strip()]
     columns = dict(enumerate(zip(*rows, strict=False)))
@@ -143,7 +159,8 @@ def read_headless_table(lines: Sequence[str]) -> Iterator[Node]:
             f"Save the output of {SINFO}.",
         )
     heading = "|".join(places.get(index, "OTHER") for index in range(len(rows[0])))
-    return read_table([heading, *("|".join(row) for row in rows)], 0)
+    joined = [re.sub(r"[\s|;]+", "|", line.strip()) for line in lines]
+    return _read_rows(heading, enumerate(joined, 1), "the other lines", unread)
 
 
 @lru_cache(maxsize=1024)

@@ -18,6 +18,7 @@ from envgen.util.quoting import redact
 MAX_YAML_BYTES = 2**19
 MAX_NESTING = 20
 
+_NAMED_ITEMS = 50
 _DESCRIPTIVE_KEYS = ("name", "prefix")
 _USUAL_CHANNELS = (CHANNEL, "defaults", "nodefaults")
 # Nobody asks for these by version, so they show an export even where it has no builds.
@@ -37,7 +38,7 @@ def read_environment(text: str, file: str, read_pip: ReadPipLines) -> Requiremen
         raise InputError(
             f"{file} is larger than {MAX_YAML_BYTES // 1024} KiB.", "Check that it is the right file."
         )
-    text = text.replace("\xa0", " ").replace("\u3000", " ").expandtabs(2)
+    text = text.replace("\u3000", " ").expandtabs(2)
     # Nodes keep line numbers and repeated keys, leave `3.10` as text, and never expand aliases.
     documents = parse_yaml(text, file, lambda loader: list(yaml.compose_all(text, loader)))
     reader = _EnvironmentReader(file, text.split("\n"), read_pip)
@@ -111,9 +112,15 @@ class _EnvironmentReader:
             ]:
                 self._note(source, f"conda-forge and PyPI stand in for the channels {', '.join(others)}.")
         elif key not in _DESCRIPTIVE_KEYS:
-            self._note(source, f"`{key[:40]}:` has no effect on a lock, so it was not read.")
-        elif value.end_mark.line > value.start_mark.line:
-            self._refuse(value, f"has run into `{key}:`. Check the indentation.")
+            # Only a list may hold packages, and the values of `variables:` may be secrets.
+            items = value.value[:_NAMED_ITEMS] if isinstance(value, yaml.SequenceNode) else []
+            listed = [one for one in items if isinstance(one, yaml.ScalarNode)]
+            names = ", ".join(redact(one.value[:2000])[:200] for one in listed)
+            self._note(source, f"`{key[:40]}:` has no effect on a lock{names and f': {names}'}.")
+        elif not isinstance(value, yaml.ScalarNode):
+            self._refuse(value, f"stands under `{key}:`. Check the indentation.")
+        elif value.value and value.end_mark.line + 1 != source.line and self._is_whole(value):
+            self._note(source, f"{value.value[:200]!r} is all read as the {key}.")
 
     def _read_dependencies(self, section: yaml.Node) -> None:
         after_empty_pip = False
@@ -166,7 +173,7 @@ class _EnvironmentReader:
         if getattr(node, "style", "") or node.end_mark.line == node.start_mark.line:
             return True
         below = self.lines[node.start_mark.line + 1 : node.end_mark.line + 1]
-        if all(re.match(r"\s*(--?[a-z]|$)", line) for line in below):  # options, such as --hash
+        if not any(re.match(r"\s*- ", line) for line in below):  # a long line that was folded
             return True
         is_pip = node.value.split()[0] == "pip"
         self._refuse(

@@ -23,7 +23,7 @@ _TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"", "\u200b\u200c\u200d\u2060"
 # What pip took before 24.1, and what it meant: >=1.16.*, <=1.16.*, ~=1.16.*, >=1.8+cu111, ~=1, >=1<2.
 _OLD_SPECIFIERS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"([<>=]\s*\d[\w.*+]*+)\s*(?=[<>]|[!~=]=)", r"\1,"),
-    (r"(\.[*xX])+(?![\w.])", ".*"),
+    (r"(?:\.[*xX])++(?![\w.])", ".*"),
     (r"~=(?=\s*[\d.]+\.\*)", "=="),
     (r"~=\s*(\d+)(?![\w.])", r"==\1.*"),
     (r"<=\s*((?:\d+\.)*)(\d{1,9})\.?\*", lambda found: f"<{found[1]}{int(found[2]) + 1}"),

@@ -17,11 +17,11 @@ _CHATTER = re.compile(
     r"|Using Python \d.*|List of packages in environment.*"
     r"|[-~][A-Za-z0-9_.-]*(==|\s+)\d[\w.+]*",  # what a failed uninstall leaves, as in -umpy==1.19.5
 )
-_RULE = re.compile(r"[-─=:|+,;\s]+|```\w*")
+_RULE = re.compile(r"[^A-Za-z0-9]+")
 _CELLS = re.compile(r"[\s,;|]+")
 _HEADING = re.compile(r'[#|"\s]*(?:(package)|name)[\s,;|"]+version\b', re.IGNORECASE)
 # numpy 1.19.5 py37_0 conda-forge; old pip prints numpy (1.19.5).
-_ROW = re.compile(r"([\w.-]+) \(?(\d[\w.+!-]*)\)?(?: (.*))?")
+_ROW = re.compile(r"([\w.-]+) \(?(\d[\w.+!-]*)[),]?(?: (.*))?")
 _CONDA_FILE = re.compile(r"(.+)-([^-]+)-([^-]+)\.(?:conda|tar\.bz2)")
 _FEWEST_ROWS = 3  # to take lines for a table that has lost its heading
 
@@ -32,7 +32,7 @@ def without_chatter(lines: Iterable[NumberedLine], file: str) -> tuple[list[Numb
     for number, line in lines:
         if len(line) < 1000 and _CHATTER.fullmatch(line):
             passed.append(str(number))
-        elif not re.fullmatch(r"```\w*", line):
+        else:
             kept.append((number, line))
     where = f"line {passed[0]}" if len(passed) == 1 else f"lines {', '.join(passed)}"
     return kept, [f"{file}: {where} came from a terminal and named no package."] if passed else []
@@ -73,7 +73,7 @@ def read_listing_json(entries: Iterable[dict[str, Any]], file: str) -> Requireme
     """Read `pip list --format json` or `conda list --json`."""
     found = Requirements()
     for entry in entries:
-        name, version = str(entry["name"]), str(entry["version"])
+        name, version = entry["name"].strip(), str(entry["version"])
         if entry.get("editable_project_location") or entry.get("channel") == "<develop>":
             found.notes.append(f"{file}: {name} is left out, as installed from a folder on another machine.")
         else:

@@ -223,12 +223,11 @@ def read_conda_lock(file: PackageFile, subdir: str) -> None:
     # The metadata says how the lock was made, and varies between releases of conda-lock.
     metadata = {"content_hash": {}, "channels": [], "platforms": data["metadata"]["platforms"], "sources": []}
     entries = [
-        {key: value for key, value in one.items() if value not in ("null", "")} for one in data["package"]
+        {"optional": False} | {key: value for key, value in one.items() if value not in ("null", "")}
+        for one in data["package"]
     ]
-    lock, found = (
-        Lockfile.model_validate({"metadata": metadata, "package": entries}),
-        file.package.requirements,
-    )
+    lock = Lockfile.model_validate({"metadata": metadata, "package": entries})
+    found = file.package.requirements
     platforms = list(dict.fromkeys(one.platform for one in lock.package)) or [subdir]
     taken = subdir if subdir in platforms else platforms[0]
     if platforms != [subdir]:

@@ -1,7 +1,7 @@
 """What a package states about itself, and one of the files in which it does."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from envgen.inputs.requirements.line import parse_pip_line
@@ -45,6 +45,8 @@ class PackageFile:
     text: str
     package: Packaging
     environment: Mapping[str, str] | None = None  # for `${NAME}`; a stranger's file has none
+    # Gives the files that a pattern matches, by their paths from this file's folder, with their text.
+    read_near: Callable[[str], Mapping[str, str]] = lambda _: {}
 
     def source(self, needle: str) -> Source:
         """Find a value's line, which the TOML and INI parsers do not keep."""

@@ -101,6 +101,9 @@ def _enrich(file: PackageFile, name: str, found: Requirements) -> None:
 def _read_uv(file: PackageFile, uv: Table) -> None:
     package = file.package
     sources = {canonical(name): _as_tables(value) for name, value in uv.get("sources", {}).items()}
+    if members := [name for name, places in sources.items() if any(one.get("workspace") for one in places)]:
+        folders = _workspace_folders(file, uv.get("workspace", {}).get("members", []))
+        sources |= {name: [{"path": folders[name], "editable": True}] for name in members if name in folders}
     overrides = Requirements()
     file.require(uv.get("override-dependencies", []), overrides)
     overridden = {one.name for one in overrides.items}
@@ -127,12 +130,21 @@ def _read_uv(file: PackageFile, uv: Table) -> None:
     _add_indexes(file, [*indexes, *({"url": url, "format": "flat"} for url in uv.get("find-links", []))])
 
 
+def _workspace_folders(file: PackageFile, patterns: list[str]) -> dict[str, str]:
+    folders = {canonical(file.package.name or ""): "."}
+    for pattern in patterns:
+        for path, text in file.read_near(f"{pattern}/pyproject.toml").items():
+            name = tomllib.loads(text).get("project", {}).get("name", "")
+            folders[canonical(name)] = path.rpartition("/")[0] or "."
+    return folders
+
+
 def _from_sources(file: PackageFile, one: Requirement, sources: list[Table]) -> Requirements:
     """Give the requirement from each place that uv names for it, and from an index where none applies."""
     found, elsewhere = Requirements(), []
     for source in sources:
         if source.get("workspace"):
-            advice = "is a member of a uv workspace. Name uv.lock instead, which has its folder."
+            advice = "is a member of a uv workspace, and its folder was not found. Name uv.lock."
             return problem(one.source, one.name, advice)
         if location_of(source) and not source.keys() & {"extra", "group"}:
             elsewhere.append(source.get("marker", ""))
@@ -165,7 +177,7 @@ def _as_tables(value: Any) -> list[Table]:
     def table(one: Any) -> Table:
         return one if isinstance(one, dict) else {"url" if "://" in str(one) else "version": one}
 
-    return list(map(table, value if isinstance(value, list) else [value]))
+    return list(map(table, (value or [{}]) if isinstance(value, list) else [value]))
 
 
 def _state_python(file: PackageFile, constraint: str, key: str) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
@@ -19,7 +20,7 @@ from envgen.inputs.requirements.package_file import PackageFile, Packaging
 from envgen.inputs.requirements.structured import read_structured
 from envgen.model import Requirements, Source
 from envgen.util.credentials import Address, with_logins_escaped
-from envgen.util.text import decode, read_text
+from envgen.util.text import decode, read_text, without_decoration
 
 if TYPE_CHECKING:
     from envgen.net.http import Http
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 4 * 2**20
 MAX_LOCK_BYTES = 16 * 2**20  # a lock lists every platform's files
 MAX_REQUIREMENTS = 10_000
+_MOST_NEAR = 1000  # members of a workspace
 
 
 def read_requirements(
@@ -39,6 +41,8 @@ def read_requirements(
     An unreadable `path` is an InputError.
     """
     found = _FileReader(within.resolve() if within else None, subdir, http).read_file(path)
+    if found == Requirements() and not within:  # as a failed export leaves it
+        found.notes.append(f"{path.as_posix()} lists no packages.")
     found = without_foreign_paths(found, may_look=within is None)
     addresses = [(one.source, Address(one.url)) for one in found.items if one.url]
     addresses += [(one.source, Address(one.url)) for one in found.indexes]
@@ -65,13 +69,15 @@ class _FileReader:
     def _read_opened(self, identity: str, file: str, text: str) -> Requirements:
         self._open.append(identity)
         try:
-            return self._read_text(file, text.rstrip("\x1a"))  # DOS ended a file with Ctrl-Z
+            return self._read_text(file, without_decoration(text))
         finally:
             self._open.pop()
 
     def _read_text(self, file: str, text: str) -> Requirements:
-        structured = PackageFile(file, text, Packaging(), self._environment(file))
-        if read_structured(structured, self._subdir, partial(self._read_beside, file)):
+        structured = PackageFile(
+            file, text, Packaging(), self._environment(file), partial(self._read_near, file)
+        )
+        if read_structured(structured, self._subdir):
             found = structured.package.requirements
             self._count(file, len(found.items))
             for name in structured.package.files:
@@ -159,10 +165,14 @@ class _FileReader:
             )
         return replace(found, notes=[*found.notes, *foreign_hosts(found)])
 
-    def _read_beside(self, file: str, name: str) -> str:
-        path = Path(file).with_name(name)
-        is_allowed = not (_is_remote(file) or self._fault(os.path.realpath(path), False, Source(file)))
-        return read_text(path, MAX_BYTES) if is_allowed else ""
+    def _read_near(self, file: str, pattern: str) -> dict[str, str]:
+        folder = Path(file).parent
+        paths = () if _is_remote(file) or Path(pattern).anchor else islice(folder.glob(pattern), _MOST_NEAR)
+        return {
+            path.relative_to(folder).as_posix(): read_text(path, MAX_BYTES)
+            for path in sorted(paths)
+            if path.is_file() and not (self._within and not path.resolve().is_relative_to(self._within))
+        }
 
     def _environment(self, file: str) -> Mapping[str, str] | None:
         return None if self._within or _is_remote(file) else os.environ

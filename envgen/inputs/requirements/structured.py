@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from envgen.errors import InputError
@@ -22,11 +21,8 @@ _KINDS = (
 _TOML_TABLE = re.compile(r"(?m)^[ \t]*\[\[? *(project|tool|build-system|packages?|source|requires)\b[^\n]*\]")
 
 
-def read_structured(file: PackageFile, subdir: str, beside: Callable[[str], str]) -> bool:
-    """Fill in `file.package`, or give False if the file is none of these kinds.
-
-    `beside` gives the text of another file in the same folder, and nothing for one that does not exist.
-    """
+def read_structured(file: PackageFile, subdir: str) -> bool:
+    """Fill in `file.package`, or give False if the file is none of these kinds."""
     name, text = PurePosixPath(file.path).name.lower(), file.text
     try:
         if name.endswith(".py"):
@@ -36,7 +32,7 @@ def read_structured(file: PackageFile, subdir: str, beside: Callable[[str], str]
         elif re.match(r"\s*(\{|\[\s*[{\]])", text):
             _read_json(file)
         elif name.endswith(".toml") or _TOML_TABLE.search(text):
-            _read_toml(file, beside)
+            _read_toml(file)
         elif re.search(r"(?m)^package:", text) and re.search(r"(?m)^metadata:", text):
             other_locks.read_conda_lock(file, subdir)
             _mark_as_lock(file)
@@ -61,13 +57,14 @@ def _read_json(file: PackageFile) -> None:
         raise _unknown(file)
 
 
-def _read_toml(file: PackageFile, beside: Callable[[str], str]) -> None:
+def _read_toml(file: PackageFile) -> None:
     data = tomllib.loads(file.text)
     if "lock-version" in data:
         other_locks.read_pylock(file, data)
     elif "content-hash" in data.get("metadata", {}):
         project = Packaging()
-        read_pyproject(PackageFile("pyproject.toml", beside("pyproject.toml"), project))
+        for path, text in file.read_near("pyproject.toml").items():
+            read_pyproject(PackageFile(path, text, project, file.environment))
         other_locks.read_poetry_lock(file, data, project)
     elif "version" in data and "requires-python" in data:
         other_locks.read_uv_lock(file, data)
