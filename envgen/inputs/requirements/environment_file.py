@@ -9,7 +9,13 @@ import yaml
 
 from envgen.errors import InputError
 from envgen.inputs.requirements.leftovers import as_export
-from envgen.inputs.requirements.line import CONDA_LISTING, parse_conda_line, problem
+from envgen.inputs.requirements.line import (
+    CONDA_LISTING,
+    MAX_REQUIREMENTS,
+    parse_conda_line,
+    problem,
+    too_many_requirements,
+)
 from envgen.inputs.requirements.listings import conda_package_at
 from envgen.model import Requirements, Source
 from envgen.net.addresses import CHANNEL
@@ -23,7 +29,7 @@ _DESCRIPTIVE_KEYS = ("name", "prefix")
 _USUAL_CHANNELS = (CHANNEL, "defaults", "nodefaults")
 # Nobody asks for these by version, so they show an export even where it has no builds.
 _ONLY_IN_EXPORTS = re.compile(
-    r"(?m)^\s*- (ca-certificates|_libgcc_mutex|_openmp_mutex|vs2015_runtime|libffi)="
+    r"(?m)^ *- (ca-certificates|_libgcc_mutex|_openmp_mutex|vs2015_runtime|libffi)="
 )
 _ONLY_FOR_PIP = re.compile(
     r"-|\w+\+\w+://|[\w.-]+ ?@|\.{1,2}($|[/\[])|.*;|[\w.-]+\[[\w ,.-]+\]|https?:.*\.(whl|zip|gz)"
@@ -115,8 +121,8 @@ class _EnvironmentReader:
             # Only a list may hold packages, and the values of `variables:` may be secrets.
             items = value.value[:_NAMED_ITEMS] if isinstance(value, yaml.SequenceNode) else []
             listed = [one for one in items if isinstance(one, yaml.ScalarNode)]
-            names = ", ".join(redact(one.value[:2000])[:200] for one in listed)
-            self._note(source, f"`{key[:40]}:` has no effect on a lock{names and f': {names}'}.")
+            held = ", ".join(redact(one.value[:2000])[:200] for one in listed)
+            self._note(source, f"`{key[:40]}:` has no effect on a lock{held and f': {held}'}.")
         elif not isinstance(value, yaml.ScalarNode):
             self._refuse(value, f"stands under `{key}:`. Check the indentation.")
         elif value.value and value.end_mark.line + 1 != source.line and self._is_whole(value):
@@ -136,7 +142,7 @@ class _EnvironmentReader:
                     if after_empty_pip := not value.value:
                         self._note(source, "`pip:` is empty. Indent the lines that are meant for pip.")
                     self._read_pip_list(value)
-            elif self._is_whole(node):
+            elif self._is_whole(node, may_be_folded=False):
                 self._read_package(node.value, self._source(node), after_empty_pip)
 
     def _read_package(self, text: str, source: Source, may_be_for_pip: bool) -> None:
@@ -163,17 +169,19 @@ class _EnvironmentReader:
 
     def _items(self, section: yaml.Node) -> list[yaml.Node]:
         nodes = section.value if isinstance(section, yaml.SequenceNode) else [section]
+        if len(nodes) > MAX_REQUIREMENTS:
+            raise too_many_requirements(self.file)
         if id(section) in self._seen:
             return []
         self._seen.add(id(section))
         return [node for node in nodes if node.value]
 
-    def _is_whole(self, node: yaml.Node) -> bool:
+    def _is_whole(self, node: yaml.Node, may_be_folded: bool = True) -> bool:
         """YAML joins an item with the lines below it that are indented further, dashes and all."""
         if getattr(node, "style", "") or node.end_mark.line == node.start_mark.line:
             return True
         below = self.lines[node.start_mark.line + 1 : node.end_mark.line + 1]
-        if not any(re.match(r"\s*- ", line) for line in below):  # a long line that was folded
+        if may_be_folded and not any(re.match(r"\s*- ", line) for line in below):
             return True
         is_pip = node.value.split()[0] == "pip"
         self._refuse(

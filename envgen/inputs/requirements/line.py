@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from envgen.errors import InputError
 from envgen.inputs.requirements.locations import git_location, located, split_location
 from envgen.inputs.requirements.pip_options import PipOption, expand_variables, split_line
 from envgen.model import IndexOption, Problem, Requirement, Requirements, Source, pip_requirement
@@ -15,7 +16,8 @@ from envgen.util.quoting import redact
 __all__ = ["git_location", "parse_conda_line", "parse_pip_line"]
 
 MAX_LINE = 200_000  # a requirement with a hash for every platform takes about 20,000
-_MAX_REQUIREMENT = 8_000
+MAX_REQUIREMENTS = 10_000
+_LONGEST_REQUIREMENT = 8_000
 
 CONDA_LISTING = re.compile(r"[\w.-]+=[\w.+!-]+=(?:[\w.+]+|<pip>)")
 _MARKER = re.compile(r"""\s*;\s*(?=$|[("']|(?:python|sys|platform|os|implementation)[_.]|extra\b)""")
@@ -72,7 +74,7 @@ def parse_conda_line(text: str, source: Source, exported: bool = False) -> Requi
     if from_pip := re.fullmatch(r"([^=]+)==?([^=]+)=(?:pypi_0|<pip>)", text):
         return listed_release(from_pip[1], from_pip[2], source)
     invalid = problem(source, text, "is not a conda dependency. Write NAME or NAME=VERSION.")
-    if len(text) > _MAX_REQUIREMENT or text.count("(") > 20:
+    if len(text) > _LONGEST_REQUIREMENT or text.count("(") > 20:
         return invalid
     try:
         spec = MatchSpec(re.sub(r"\s*([=<>!~,]+)\s*", r"\1", text.rpartition("::")[2]))
@@ -107,6 +109,13 @@ def python_requirement(specifier: str, source: Source) -> Requirement:
 
 def problem(source: Source, text: str, advice: str) -> Requirements:
     return Requirements(problems=[Problem(source, redact(text[:MAX_LINE])[:200], advice)])
+
+
+def too_many_requirements(file: str) -> InputError:
+    return InputError(
+        f"{file} brings the requirements to more than {MAX_REQUIREMENTS:,}.",
+        "Check that it is the right file.",
+    )
 
 
 @dataclass
@@ -154,10 +163,12 @@ class _PipLine:
             return Requirements(
                 indexes=[IndexOption("index", address, self.source)] * (not is_default_index(address))
             )
-        return Requirements(notes=[f"{self.source}: the option {name} has no effect on a lock."])
+        # A setting or a variable may hold a secret, so only names of packages are repeated.
+        shown = f"{name} {value}" if name.endswith("-binary") and not self.variables else name
+        return Requirements(notes=[f"{self.source}: the option {shown} has no effect on a lock."])
 
     def _requirement(self, text: str, editable: bool) -> Requirements:
-        if len(text) > _MAX_REQUIREMENT:
+        if len(text) > _LONGEST_REQUIREMENT:
             return problem(self.source, text, "is too long. Write one requirement a line.")
         if CONDA_LISTING.fullmatch(text):
             return parse_conda_line(text, self.source)

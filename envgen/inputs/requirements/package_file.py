@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from envgen.inputs.requirements.line import parse_pip_line
+from envgen.inputs.requirements.line import MAX_REQUIREMENTS, parse_pip_line
 from envgen.model import Requirements, Source, canonical, specifier_set
 
 # What the readers raise for a file whose syntax or shape is wrong.
 MALFORMED = (ValueError, TypeError, AttributeError, KeyError, IndexError, RecursionError, MemoryError)
+_NAME = re.compile(r"[\w-]+")
+_MOST_MENTIONS = 200
 
 
 @dataclass
@@ -47,14 +50,30 @@ class PackageFile:
     environment: Mapping[str, str] | None = None  # for `${NAME}`; a stranger's file has none
     # Gives the files that a pattern matches, by their paths from this file's folder, with their text.
     read_near: Callable[[str], Mapping[str, str]] = lambda _: {}
+    _parsed: int = 0
 
     def source(self, needle: str) -> Source:
         """Find a value's line, which the TOML and INI parsers do not keep."""
-        start = re.escape(re.split(r"""["']""", needle)[0][:200])
-        match = re.search(rf"""(?m)^[ \t]*+(?!#)(?:[^#\n]*?(?:["']|= *))??{start}(?![\w-])""", self.text)
-        return Source(self.path, self.text.count("\n", 0, match.start()) + 1 if match else 1)
+        start = re.split(r"""["']""", needle)[0][:200]
+        name = _NAME.search(start)
+        for number, line in self._lines_by_name.get(name[0] if name else "", [])[:_MOST_MENTIONS]:
+            if re.search(rf"""(["']|^\s*|= *){re.escape(start)}(?![\w-])""", line):
+                return Source(self.path, number)
+        return Source(self.path, 1)
+
+    @cached_property
+    def _lines_by_name(self) -> dict[str, list[tuple[int, str]]]:
+        found: dict[str, list[tuple[int, str]]] = {}
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if not line.lstrip().startswith("#"):
+                for name in set(_NAME.findall(code := line[:2000])):
+                    found.setdefault(name, []).append((number, code))
+        return found
 
     def parse(self, text: str, source: Source) -> Requirements:
+        self._parsed += 1
+        if self._parsed > MAX_REQUIREMENTS:
+            raise ValueError(f"it lists more than {MAX_REQUIREMENTS:,} requirements")
         return parse_pip_line(text, source, environment=self.environment)
 
     def require(self, lines: list[str], into: Requirements | None = None, line: int | None = None) -> None:

@@ -14,7 +14,7 @@ from envgen.errors import InputError
 from envgen.inputs.requirements import listings
 from envgen.inputs.requirements.environment_file import MAX_NESTING, read_environment
 from envgen.inputs.requirements.leftovers import as_export, is_freeze, without_foreign_paths
-from envgen.inputs.requirements.line import parse_pip_line, problem
+from envgen.inputs.requirements.line import MAX_REQUIREMENTS, parse_pip_line, problem, too_many_requirements
 from envgen.inputs.requirements.locations import as_path, foreign_hosts
 from envgen.inputs.requirements.package_file import PackageFile, Packaging
 from envgen.inputs.requirements.structured import read_structured
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 4 * 2**20
 MAX_LOCK_BYTES = 16 * 2**20  # a lock lists every platform's files
-MAX_REQUIREMENTS = 10_000
 _MOST_NEAR = 1000  # members of a workspace
+_COMMENT = re.compile(r"(?:^|\s)#")
 
 
 def read_requirements(
@@ -84,7 +84,7 @@ class _FileReader:
                 found.extend(self._included(Address(name), False, structured.source(name)))
             return found
         is_named_yaml = file.lower().endswith((".yml", ".yaml")) and re.search(
-            r"(?m)^(\w+:(?!/)|\s*- )", text
+            r"(?m)^(\w+:(?!/)|[ \t]*- )", text
         )
         if is_named_yaml or re.search(r"""(?im)^[ \t]{0,8}["']?dependencies["']? *:""", text):
             found = read_environment(text, file, self._read_pip)
@@ -180,10 +180,7 @@ class _FileReader:
     def _count(self, file: str, lines: int) -> None:
         self._lines += lines
         if self._lines > MAX_REQUIREMENTS:
-            raise InputError(
-                f"{file} brings the requirements to more than {MAX_REQUIREMENTS:,}.",
-                "Check that it is the right file.",
-            )
+            raise too_many_requirements(file)
 
 
 def _is_remote(name: str) -> bool:
@@ -210,8 +207,10 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
     start = 0
     for number, raw in enumerate([*text.split("\n"), ""], 1):
+        if not (parts or raw.strip()):
+            continue
         for piece in raw.replace("\u200b", "").splitlines() or [""]:
-            line = re.split(r"(?:^|\s)#", with_logins_escaped(piece), maxsplit=1)[0].rstrip()
+            line = _COMMENT.split(with_logins_escaped(piece), maxsplit=1)[0].rstrip()
             start = start if parts else number
             parts.append(line.removesuffix("\\"))
             if not line.endswith("\\"):

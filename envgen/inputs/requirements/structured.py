@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from envgen.errors import InputError
 from envgen.inputs.requirements import other_locks
 from envgen.inputs.requirements.leftovers import as_export
-from envgen.inputs.requirements.line import python_requirement
+from envgen.inputs.requirements.line import MAX_REQUIREMENTS, python_requirement, too_many_requirements
 from envgen.inputs.requirements.listings import read_listing_json
 from envgen.inputs.requirements.package_file import MALFORMED, PackageFile, Packaging
 from envgen.inputs.requirements.pyproject import read_pipfile, read_pipfile_lock, read_pyproject
@@ -49,6 +49,8 @@ def read_structured(file: PackageFile, subdir: str) -> bool:
 def _read_json(file: PackageFile) -> None:
     data = json.loads(file.text)
     if isinstance(data, list):
+        if len(data) > MAX_REQUIREMENTS:
+            raise too_many_requirements(file.path)
         file.package.requirements.extend(read_listing_json(data, file.path))
     elif "_meta" in data:
         read_pipfile_lock(file)
