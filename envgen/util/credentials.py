@@ -1,7 +1,7 @@
 """Tell the secrets in an address from the rest: a login, a token in the query, a token in the path."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote_to_bytes
 
@@ -15,7 +15,8 @@ _FULL_HOST = rf"(?:(?:[\w-]{{1,63}}\.){{1,9}}[^\W\d_][\w-]{{0,62}}|{_MACHINE})"
 _CONDA_TOKEN = r"(://[^/\s]+)/t/[^/\s?#]++(?!/\d+\b(?![.-]\w))"
 _QUERY = r"""\?([\w.%-]{1,64}=[^\s#"'<>`]*)"""
 _SECRET_NAME = (
-    r"(?i).*(token|secret|passw|pwd|credential|signature|auth(?!or$)|key|jwt|session).*|sig|pass|pat"
+    r"(?i).*(token|secret|passw|pwd|credential|signature|auth(?!or$)|key|jwt|session).*"
+    r"|(.*_)?(sig|pass|pat|pw)"
 )
 _SIGNING_NAME = r"(?i)x-(amz|goog|oss)-.*"
 _PUBLIC_NAME = r"(?i)at|id|md5|sha\d*|commit|rev(ision)?|ref|tag|version.*|.*(name|path|file|url)"
@@ -47,12 +48,17 @@ class Address(str):
             logins.append(login)
             return ""
 
-        sent = _without_parameters(_with_logins(written, take), parameters)
+        secrets = {
+            value: name for name, value in (variables or {}).items() if re.fullmatch(_SECRET_NAME, name)
+        }
+        sent = _without_parameters(_with_logins(written, take), parameters, secrets)
         shown = re.sub(_CONDA_TOKEN, r"\1", sent)
         paths = (_before_query(shown), _before_query(sent)) if shown != sent else None
-        for name, value in (variables or {}).items():
-            if re.fullmatch(_SECRET_NAME, name) and value in _before_query(shown):
-                shown = shown.replace(value, name)
+        for value, name in secrets.items():
+            *server, path = _before_query(shown).split("/", 3)
+            # A password that is also a word of the address, such as `test`, gives nothing away there.
+            if len(server) == 3 and value in path and not (logins and value in logins[0]):
+                shown = "/".join([*server, shown.split("/", 3)[3].replace(value, name)])
                 paths = (shown[: shown.rindex(name)] + name, sent[: sent.rindex(value)] + value)
         address = super().__new__(cls, shown)
         user, _, password = logins[0].partition(":") if logins else ("", "", "")
@@ -124,18 +130,21 @@ def _end_of_login(scheme: str, rest: str) -> int:
     if ":" in host and not re.fullmatch(r"[^:]*:\d+", host):  # no port, so a password has begun
         ends = [rf"{_FULL_HOST}(?![\w@-])", r"[\w.-]++(?!@)"]
     else:
-        ends = [rf"{_FULL_HOST}(/|:\d|$)"]
+        # With nothing after it, `v1.x` is more likely a branch than a host.
+        may_end_there = ":" in authority and later.count("/") < 2
+        ends = [rf"{_FULL_HOST}(/|:\d{'|$' * may_end_there})"]
         may_hold_spaces = ":" in authority and (end >= 0 or "." not in host)
         later = later if may_hold_spaces else re.split(r"\s", later, maxsplit=1)[0]
     found = next(filter(None, (re.search(rf"(?<!\.git)@(?={after})", later) for after in ends)), None)
     return len(authority) + found.start() if found else end
 
 
-def _without_parameters(text: str, removed: list[str]) -> str:
+def _without_parameters(text: str, removed: list[str], secrets: Container[str] = ()) -> str:
     def replace(match: re.Match[str]) -> str:
         kept: list[str] = []
         for parameter in match[1].split("&"):
-            (removed if _is_secret(*parameter.partition("=")[::2]) else kept).append(parameter)
+            name, _, value = parameter.partition("=")
+            (removed if value in secrets or _is_secret(name, value) else kept).append(parameter)
         return f"?{'&'.join(kept)}" if kept else ""
 
     return re.sub(_QUERY, replace, text) if "?" in text else str(text)

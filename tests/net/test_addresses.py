@@ -56,6 +56,8 @@ def test_what_is_shown(written, shown):
         "git+https://h.example/a/b.git@v1.2",
         "git+https://h.example:8443/a/b@v1.2#egg=b",
         "git+https://gitlab:8443/a/b.git@release.x/fix",
+        "git+https://h.example:8443/a/b@v1.x",
+        "git+https://gitlab/b@v1.x",
         "git+ssh://git@h.example/a/b.git@main",
         "https://h.example/users/me@mail.example/a.whl",
         "https://h.example/a.whl?ref=9f86d081884c7d659a2feaa0c55ad015&inline=false",
@@ -78,6 +80,8 @@ def test_a_secret_variable_in_the_path_is_shown_by_its_name():
     address = Address("https://h.example/k9x/simple/v2", {"REPO_TOKEN": "k9x", "API": "v2"})
     assert address == "https://h.example/REPO_TOKEN/simple/v2"
     assert address.secret_path == ("https://h.example/REPO_TOKEN", "https://h.example/k9x")
+    assert Address("https://h.example/a?t=k9x", {"GH_PAT": "k9x"}) == "https://h.example/a"
+    assert Address("https://me:test@test.example/test", {"PW": "test"}) == "https://test.example/test"
 
 
 def test_a_suggested_command_holds_no_secret():

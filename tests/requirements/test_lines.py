@@ -39,6 +39,7 @@ def written(found):
         ("h5py2>=1.2<2", ["h5py2<2,>=1.2"], []),
         ("nu\\\nmpy==1.0#old", ["numpy==1.0"], []),
         ("a; os_name == “nt”", ['a; os_name == "nt"'], []),
+        ("# name, version\nsix", ["six"], []),
         ("python==3.7", ["python 3.7.*"], []),
         ("$ pip freeze\n```\nsix==1\n-umpy==1.19.5\n```\n\x1a", ["six==1"], []),
     ],

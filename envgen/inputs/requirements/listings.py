@@ -15,7 +15,7 @@ _CHATTER = re.compile(
     r"(.*[\s$>#%!])?(pip[\d.]*|conda|mamba|micromamba) (list|freeze|env export)\b.*"
     r"|(WARNING|DEPRECATION|Note): .*|\[notice\].*|You (should consider upgrading|are using pip).*"
     r"|Using Python \d.*|List of packages in environment.*"
-    r"|[-~][A-Za-z0-9_.-]*(==|\s+)\d[\w.+]*",  # what a failed uninstall leaves, as in -umpy==1.19.5
+    r"|[-~][\w.-]{2,}(==|\s+)\d[\w.+]*(?<!txt)",  # what a failed uninstall leaves, as in -umpy==1.19.5
 )
 _RULE = re.compile(r"[^A-Za-z0-9]+")
 _CELLS = re.compile(r"[\s,;|]+")
@@ -39,9 +39,11 @@ def without_chatter(lines: Iterable[NumberedLine], file: str) -> tuple[list[Numb
 
 
 def is_listing(text: str, lines: Sequence[NumberedLine]) -> bool:
-    if any(_HEADING.match(line) for line in text[:10_000].split("\n")):
-        return not any(re.search(r"[<>=~]=", line) for _, line in lines if not _RULE.fullmatch(line))
     rows = [line for _, line in lines if not _RULE.fullmatch(line)]
+    if any(_HEADING.match(line) for line in text[:10_000].split("\n")):
+        # A comment in a requirements file may look like a heading too.
+        has_rows = any(_HEADING.match(row) or _ROW.fullmatch(_CELLS.sub(" ", row)) for row in rows)
+        return has_rows and not any(re.search(r"[<>=~]=", row) for row in rows)
     return len(rows) >= _FEWEST_ROWS and all(_ROW.fullmatch(" ".join(row.split())) for row in rows)
 
 
