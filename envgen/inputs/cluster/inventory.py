@@ -12,9 +12,8 @@ from typing import Any
 from envgen.catalog.gpus.lookup import GpuNames
 from envgen.errors import InputError
 from envgen.inputs.cluster import gathered, hostlist, kubernetes, slurm
-from envgen.inputs.cluster.entries import read_entries
+from envgen.inputs.cluster.handwritten import DELIMITERS, known_headings, read_entries, read_spreadsheet
 from envgen.inputs.cluster.nodes import Node, merge
-from envgen.inputs.cluster.spreadsheet import DELIMITERS, known_headings, read_spreadsheet
 from envgen.inputs.cluster.unread import Unread, check_guessed_names
 from envgen.util import progress
 from envgen.util.text import read_text_and_encoding, without_decoration
