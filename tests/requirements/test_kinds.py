@@ -36,6 +36,8 @@ SAME = {
     "pip-list.csv": '"Package";"Version"\n"six";"1.16.0"\n;\n"tqdm";"4.62.3"',
     "pip-list.md": "| Package | Version |\n|---|---|\n| six | 1.16.0 |\n| tqdm | 4.62.3 |",
     "pip-list.json": '[{"name": "six", "version": "1.16.0"}, {"name": "tqdm", "version": "4.62.3"}]',
+    "mamba-list.json": '{"packages": [{"name": "six", "version": "1.16.0", "build_string": "py_0"}, '
+    '{"name": "tqdm", "version": "4.62.3", "build_string": "py_0"}]}',
     "conda-list.yml": "# packages in environment at C:\\envs\\x:\n#\n# Name  Version  Build  Channel\n"
     "six  1.16.0  pyhd3eb1b0_1\ntqdm\t4.62.3\tpypi_0\tpypi",
     "mamba-list.txt": 'List of packages in environment: "/x"\n\n  Name  Version  Build  Channel\n──────\n'
@@ -182,6 +184,28 @@ def test_a_real_uv_lock_gives_what_uv_exports(host, tmp_path, tool):
         assert len(pins_on(theirs, system, python)) == count
     assert all(one.hashes for one in found.pip) and found.notes[-1].endswith("need them: g.")
     assert [one.url for one in found.indexes] == [f"{host.url}/simple"]
+
+
+def test_a_pylock_gives_the_python_of_its_wheels_and_its_default_groups(read):
+    found = read(
+        """
+        lock-version = "1.0"
+        default-groups = ["main"]
+        dependency-groups = ["dev"]
+        [[packages]]
+        name = "a"
+        version = "1"
+        marker = "'main' in dependency_groups"
+        wheels = [{name = "a-1-cp311-cp311-linux_x86_64.whl"}]
+        [[packages]]
+        name = "b"
+        version = "1"
+        marker = "'dev' in dependency_groups"
+        """,
+        "pylock.toml",
+    )
+    assert pins_on(found.pip, "linux", "3.11") == {"a==1"} and written(found)[-1] == "python 3.11.*"
+    assert "the groups dev are left out" in found.notes[0]
 
 
 def poetry_lock(**lines):

@@ -184,7 +184,7 @@ def read_pylock(file: PackageFile, data: Table) -> None:
         return 'os_name != ""' if is_member != bool(test[2]) else 'os_name == ""'
 
     packages: list[Table] = data.get("packages", [])
-    file.state(None, data.get("requires-python"))
+    file.state(None, data.get("requires-python") or _python_of_wheels(packages))
     file.package.groups += [
         name
         for name in (*data.get("extras", []), *data.get("dependency-groups", []))
@@ -211,6 +211,15 @@ def read_pylock(file: PackageFile, data: Table) -> None:
         files = [package.get("archive", {}), package.get("sdist", {}), *package.get("wheels", [])]
         hashes = [f"{kind}:{digest}" for one in files for kind, digest in one.get("hashes", {}).items()]
         _pin(file, package, entry, hashes, source)
+
+
+def _python_of_wheels(packages: Sequence[Table]) -> str | None:
+    """`pip lock` states no Python, and lists the wheels of only the one that ran it."""
+    names = (
+        one.get("name") or one.get("url", "") for package in packages for one in package.get("wheels", [])
+    )
+    pythons = {found.groups() for name in names if (found := re.search(r"-cp(\d)(\d+)-cp", name))}
+    return "=={}.{}.*".format(*pythons.pop()) if len(pythons) == 1 else None
 
 
 def read_conda_lock(file: PackageFile, subdir: str) -> None:

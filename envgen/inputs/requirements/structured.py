@@ -48,6 +48,8 @@ def read_structured(file: PackageFile, subdir: str) -> bool:
 
 def _read_json(file: PackageFile) -> None:
     data = json.loads(file.text)
+    if "packages" in data and "_meta" not in data:  # mamba wraps its list
+        data = list(data["packages"])
     if isinstance(data, list):
         if len(data) > MAX_REQUIREMENTS:
             raise too_many_requirements(file.path)
